@@ -1,0 +1,78 @@
+package verdict
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+)
+
+// The recorded answers and the property test hold the outcome to the API server's.
+// This table holds which error is named, above all where several apply.
+func TestJudge(t *testing.T) {
+	const typed = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":`
+	allow := func(more string) string { return typed + `{"uid":"u","allowed":true` + more + `}}` }
+	deny := func(code string) string { return typed + `{"uid":"u","status":{"code":` + code + `}}}` }
+	patch := func(p string) string {
+		return allow(`,"patchType":"JSONPatch","patch":"` + base64.StdEncoding.EncodeToString([]byte(p)) + `"`)
+	}
+	const add = `[{"op":"add","path":"/a","value":1}]`
+	beta := func(body string) string { return strings.Replace(body, "/v1", "/v1beta1", 1) }
+	toBeta := func(c *Call) { c.Request.Review = wire.AdmissionV1beta1 }
+	noReview := func(c *Call) { c.Request = wire.Request{} }
+
+	for _, tt := range []struct {
+		name    string
+		body    string
+		change  func(*Call)
+		outcome Outcome
+		why     ErrorType
+		decoded bool
+	}{
+		{"allow", allow(""), nil, Allowed, NoError, true},
+		{"deny", deny("499"), nil, Denied, NoError, true},
+		{"handler error", deny("500"), nil, Denied, HandlerError, true},
+		{"negative code", deny("-1"), nil, Denied, NoError, true},
+		{"timeout first", "", func(c *Call) { c.Ending, c.Answer.Status = TimedOut, 500 }, Failed, Timeout, false},
+		{"caller left", allow(""), func(c *Call) { c.Ending = CallerLeft }, Failed, Canceled, true},
+		{"panic after write", deny("403"), func(c *Call) { c.Ending = Panicked }, Failed, Panic, true},
+		{"wrong length", allow(""), func(c *Call) { c.Answer.WrongLength = true }, Failed, MalformedResponse, true},
+		{"HTTP 403", deny("403"), func(c *Call) { c.Answer.Status = 403 }, Failed, HTTPStatus, true},
+		{"status before size", "", func(c *Call) { c.Answer.Status, c.Answer.Unread = 500, true }, Failed, HTTPStatus, false},
+		{"content type", allow(""), func(c *Call) { c.Answer.ContentType = "a b" }, Failed, MalformedResponse, true},
+		{"too large", "", func(c *Call) { c.Answer.Unread = true }, Unknown, NoError, false},
+		{"not gzip", allow(""), func(c *Call) { c.Answer.Gzip = true }, Failed, MalformedResponse, false},
+		{"no response", `{}`, nil, Failed, MalformedResponse, false},
+		{"a Status", `{"kind":"Status","apiVersion":"v1","code":403}`, nil, Failed, MalformedResponse, false},
+		{"other version", beta(allow("")), nil, Failed, VersionMismatch, true},
+		{"other kind", strings.Replace(allow(""), "AdmissionReview", "X", 1), nil, Failed, VersionMismatch, true},
+		{"no version", `{"response":{"uid":"u"}}`, nil, Failed, VersionMismatch, true},
+		{"UID before version", `{"response":{"uid":""}}`, nil, Failed, UIDMismatch, true},
+		{"v1beta1 checks neither", `{"response":{"allowed":true}}`, toBeta, Allowed, NoError, true},
+		{"patch", patch(add), nil, Allowed, NoError, true},
+		{"validating patch", patch(add), func(c *Call) { c.Validating = true }, Failed, InvalidPatch, true},
+		{"type alone", allow(`,"patchType":"JSONPatch"`), nil, Failed, InvalidPatch, true},
+		{"patch on DELETE", patch(add), func(c *Call) { c.Request.Operation = "DELETE" }, Failed, InvalidPatch, true},
+		{"empty patch on DELETE", patch("[]"), func(c *Call) { c.Request.Operation = "DELETE" }, Allowed, NoError, true},
+		{"no pointer", patch(`[{"op":"remove","path":"a"}]`), nil, Failed, InvalidPatch, true},
+		{"whole object", patch(`[{"op":"replace","path":"","value":{}}]`), nil, Allowed, NoError, true},
+		{"bare curl", `{"response":{"uid":"","allowed":false,"status":{"code":500}}}`, noReview, InvalidRequest, NoError, true},
+		{"bare curl, v1beta1", beta(allow("")), noReview, InvalidRequest, NoError, true},
+		{"probe", "ok", noReview, NotAdmission, NoError, false},
+		{"another API", `{"kind":"Quota","apiVersion":"x/v1","response":{"allowed":true}}`, noReview, NotAdmission, NoError, false},
+		{"other review", allow(""), func(c *Call) { c.Request = wire.Request{Review: wire.OtherReview} }, NotAdmission, NoError, false},
+	} {
+		call := Call{
+			Request: wire.Request{Review: wire.AdmissionV1, UID: "u", Operation: "CREATE"},
+			Answer:  wire.Answer{Status: 200, Body: []byte(tt.body)},
+		}
+		if tt.change != nil {
+			tt.change(&call)
+		}
+		v := Judge(call)
+		if v.Outcome != tt.outcome || v.Error != tt.why || v.Said.Decoded != tt.decoded || (v.Advice == "") != (tt.why == NoError) {
+			t.Errorf("%s: got %+v, want outcome %d, error %d, decoded %t", tt.name, v, tt.outcome, tt.why, tt.decoded)
+		}
+	}
+}

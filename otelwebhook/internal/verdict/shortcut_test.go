@@ -1,0 +1,70 @@
+package verdict
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/otelwebhook/admission/internal/answergen"
+	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+)
+
+// checkShortcut reports whether the shortcut took body.
+func checkShortcut(t *testing.T, body []byte, review wire.Review) bool {
+	t.Helper()
+	got, ok := decodeCommon(body, review)
+	if !ok {
+		return false
+	}
+	want := decodeFully(body, review)
+	for _, d := range []*decoded{&got, &want} { // Empty and nil mean the same.
+		d.patch, d.Warnings = append([]byte{}, d.patch...), append([]string{}, d.Warnings...)
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%q\nshortcut %+v\n decoder %+v", body, got, want)
+	}
+	checkPatchShortcut(t, got.patch)
+	return true
+}
+
+func checkPatchShortcut(t *testing.T, patch []byte) {
+	t.Helper()
+	if got, ok := readCommonPatch(patch); ok && got != readPatchFully(patch) {
+		t.Fatalf("%q\nshortcut %+v\n library %+v", patch, got, readPatchFully(patch))
+	}
+}
+
+func TestShortcutEqualsDecoder(t *testing.T) {
+	const answers = 50_000
+	g, taken := answergen.New(1), 0
+	for range answers {
+		review := answergen.Pick(g, wire.AdmissionV1, wire.AdmissionV1beta1)
+		if checkShortcut(t, g.Body(apiVersion(review), "u"), review) {
+			taken++
+		}
+	}
+	if taken < answers/4 || taken > answers*3/4 {
+		t.Errorf("the shortcut took %d of %d answers: want plenty on each side", taken, answers)
+	}
+}
+
+func TestShortcutLeavesDeepValuesToTheDecoder(t *testing.T) {
+	const depth = 5 << 20
+	body := `{"response":{},"request":{"object":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}}`
+	if d := decode(wire.Answer{Body: []byte(body)}, wire.AdmissionV1beta1); d.Decoded {
+		t.Error("decoded an answer that is too deep for the API server")
+	}
+}
+
+func FuzzShortcut(f *testing.F) {
+	g := answergen.New(2)
+	for range 100 {
+		f.Add(g.Body(v1Version, "u"))
+	}
+	f.Add([]byte(`[{"op":"move","from":"/a","path":"/b"},{"op":"add","path":"/a","value":{"b":[1.5,null]}}]`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		checkShortcut(t, body, wire.AdmissionV1)
+		checkShortcut(t, body, wire.AdmissionV1beta1)
+		checkPatchShortcut(t, body)
+	})
+}

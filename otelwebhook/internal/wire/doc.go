@@ -1,0 +1,68 @@
+// Package wire watches the bytes of an admission call go by without changing
+// them. [Body] finds the envelope of the request as the handler reads it, and
+// [Writer] keeps a copy of the answer. Nothing here knows OpenTelemetry.
+package wire
+
+// Review says what a request's body is.
+type Review uint8
+
+// The kinds of body.
+const (
+	// NotReview is anything else, and a body of which too little has been seen.
+	NotReview Review = iota
+	// OtherReview is a ConversionReview, a TokenReview or the like.
+	OtherReview
+	AdmissionV1
+	AdmissionV1beta1
+)
+
+// IsAdmission reports whether the body is an AdmissionReview with a request.
+func (r Review) IsAdmission() bool { return r == AdmissionV1 || r == AdmissionV1beta1 }
+
+// Flag is a boolean that may be absent.
+type Flag uint8
+
+// The values of a Flag.
+const (
+	Absent Flag = iota
+	False
+	True
+)
+
+// FlagOf returns the Flag that is present with the value b.
+func FlagOf(b bool) Flag {
+	if b {
+		return True
+	}
+	return False
+}
+
+// Request is the envelope of an AdmissionReview. Its strings are valid UTF-8 of
+// at most clip.MaxValue bytes, and are empty unless Review.IsAdmission.
+type Request struct {
+	Review       Review
+	UID          string
+	Operation    string
+	Resource     string // as kubectl writes it: "deployments.apps"
+	Subresource  string
+	APIVersion   string // of the object
+	Kind         string // of the object
+	Name         string
+	Namespace    string
+	GenerateName string
+	UserName     string
+	DryRun       Flag
+}
+
+// Answer is what a handler sent.
+type Answer struct {
+	Status      int    // the first HTTP status that is not informational
+	ContentType string // as it was when the header was sent
+	Gzip        bool   // the header says that Body is gzip
+	WrongLength bool   // the header has a Content-Length that the body does not
+	Unread      bool   // Body is missing: too large, or sent on a hijacked connection
+	Body        []byte
+}
+
+// MaxAnswer is the size in bytes past which an answer is not read.
+const MaxAnswer = 32 << 20

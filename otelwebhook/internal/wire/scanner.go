@@ -1,0 +1,205 @@
+package wire
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+)
+
+// state is what the scanner expects next.
+type state uint8
+
+const (
+	wantReview state = iota
+	wantKeyOrEnd
+	wantKey
+	readingKey
+	wantColon
+	wantValue
+	readingString
+	readingLiteral
+	skippingValue
+	wantCommaOrEnd
+	finished // the review has ended
+	broken   // the body is not a JSON object
+)
+
+// scanner is fed a request's body in pieces of any size and keeps its envelope.
+// It is written here because JSON libraries pull their input or buffer a whole
+// value, while a tee is pushed bytes and must pass megabytes in constant memory.
+// It parses only the few objects that hold the envelope and skips the rest.
+// The zero value is ready to use.
+type scanner struct {
+	envelope
+
+	state   state
+	open    [maxDepth]place // the objects that the scanner is in
+	depth   int
+	place   place // of the value that is expected or being read
+	skipper skipper
+
+	// The start of the current key, string or literal. It is long enough to fill
+	// a field however the text is escaped, with a surrogate pair to spare.
+	token    [(clip.MaxValue + 2) * maxEscape]byte
+	tokenLen int
+
+	offset    int64 // bytes fed
+	dryRunEnd int64 // the offset after the value of dryRun
+}
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+// reset makes s ready for another body. The text arrays need no clearing.
+func (s *scanner) reset() {
+	clear(s.length[:])
+	s.dropRequest()
+	s.state, s.depth, s.offset, s.dryRunEnd = wantReview, 0, 0, 0
+}
+
+func (s *scanner) done() bool { return s.state >= finished }
+
+func (s *scanner) feed(p []byte) {
+	for len(p) > 0 && !s.done() {
+		n := 1
+		switch s.state {
+		case readingKey, readingString:
+			n = s.readString(p)
+		case skippingValue:
+			var ended bool
+			if n, ended = s.skipper.skip(p); ended {
+				s.state = wantCommaOrEnd
+			}
+		case readingLiteral:
+			n = s.readLiteral(p)
+		default:
+			s.readPunctuation(p[0])
+		}
+		p = p[n:]
+		s.offset += int64(n)
+	}
+}
+
+// end tells the scanner that the body is complete.
+func (s *scanner) end() {
+	if s.state != finished {
+		s.state = broken
+	}
+}
+
+func (s *scanner) review() Review {
+	if s.state == broken {
+		return NotReview
+	}
+	return s.envelope.review()
+}
+
+func (s *scanner) request() Request {
+	if review := s.review(); !review.IsAdmission() {
+		return Request{Review: review}
+	}
+	return s.envelope.request()
+}
+
+func (s *scanner) readPunctuation(c byte) {
+	switch {
+	case c == ' ' || c == '\n' || c == '\r' || c == '\t':
+	case s.state == wantValue:
+		s.startValue(c)
+	case c == '"' && (s.state == wantKey || s.state == wantKeyOrEnd):
+		s.startString(readingKey)
+	case c == ':' && s.state == wantColon:
+		s.state = wantValue
+	case c == ',' && s.state == wantCommaOrEnd:
+		s.state = wantKey
+	case c == '}' && (s.state == wantCommaOrEnd || s.state == wantKeyOrEnd):
+		s.state = wantCommaOrEnd
+		if s.depth--; s.depth == 0 {
+			s.state = finished
+		}
+	case c == '{' && s.state == wantReview:
+		s.enter(inReview)
+	case s.state == wantReview && s.offset < int64(len(byteOrderMark)) && c == byteOrderMark[s.offset]:
+	default:
+		s.state = broken
+	}
+}
+
+func (s *scanner) enter(object place) {
+	s.open[s.depth] = object
+	s.depth++
+	s.state = wantKeyOrEnd
+	s.hasRequest = s.hasRequest || object == inRequest
+}
+
+func (s *scanner) startValue(c byte) {
+	switch {
+	case c == '{' && s.place.isObject():
+		s.enter(s.place)
+	case c == '{' || c == '[':
+		s.state, s.skipper = skippingValue, skipper{depth: 1}
+	case c == '"' && s.place.isString():
+		s.startString(readingString)
+	case c == '"':
+		s.state, s.skipper = skippingValue, skipper{inString: true}
+	case strings.IndexByte("tfn-0123456789", c) >= 0:
+		s.state, s.token[0], s.tokenLen = readingLiteral, c, 1
+	default:
+		s.state = broken
+	}
+}
+
+func (s *scanner) startString(as state) {
+	s.state, s.skipper, s.tokenLen = as, skipper{inString: true}, 0
+}
+
+func (s *scanner) keep(p []byte) { s.tokenLen += copy(s.token[s.tokenLen:], p) }
+
+func (s *scanner) readString(p []byte) int {
+	// Most strings are whole, and have no backslash before their first quote.
+	n := bytes.IndexByte(p, '"') + 1
+	raw := p[:max(n-1, 0)]
+	if s.tokenLen > 0 || n == 0 || n > 1 && p[n-2] == '\\' {
+		var ended bool
+		if n, ended = s.skipper.skip(p); !ended {
+			s.keep(p)
+			return n
+		}
+		s.keep(p[:n-1])
+		raw = s.token[:s.tokenLen]
+	}
+	if s.state == readingString {
+		s.set(s.place, raw)
+		s.state = wantCommaOrEnd
+		return n
+	}
+	if bytes.IndexByte(raw, '\\') >= 0 {
+		var key [32]byte // longer than any key of interest
+		s.place = s.open[s.depth-1].member(appendUnquoted(key[:0], raw))
+	} else {
+		s.place = s.open[s.depth-1].member(raw)
+	}
+	s.state = wantColon
+	return n
+}
+
+func (s *scanner) readLiteral(p []byte) int {
+	n := bytes.IndexAny(p, ",} \n\r\t")
+	if n < 0 {
+		s.keep(p)
+		return len(p)
+	}
+	s.keep(p[:n])
+	s.state = wantCommaOrEnd
+	literal := s.token[:s.tokenLen]
+	isNull := string(literal) == "null"
+	switch {
+	case s.place == inRequest && isNull:
+		s.dropRequest()
+	case s.place == atDryRun && isNull:
+		s.dryRun = Absent
+	case s.place == atDryRun && (string(literal) == "true" || string(literal) == "false"):
+		s.dryRun, s.dryRunEnd = FlagOf(literal[0] == 't'), s.offset+int64(n)
+	}
+	return n
+}

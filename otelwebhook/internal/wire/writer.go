@@ -1,0 +1,225 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/felixge/httpsnoop"
+)
+
+const (
+	// maxOtherAnswer bounds the copy of an answer to anything but an
+	// AdmissionReview. It only has to hold a complaint about a bad request.
+	maxOtherAnswer = 64 << 10
+	// maxPooledAnswer keeps one huge answer from pinning its buffer for good.
+	maxPooledAnswer = 64 << 10
+)
+
+var answerPool = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Sent tells how an answer went out, as opposed to what it says.
+type Sent struct {
+	Status int
+	Size   int64
+	// Late is set if the request's context had ended before the answer began.
+	Late bool
+	// Delivered is when the caller had the whole answer, if that was before the
+	// handler returned. It takes HTTP/1.1, a Content-Length and a flush.
+	Delivered time.Time
+	// Deadline is the connection's write deadline, if it has one.
+	Deadline time.Time
+}
+
+// Writer keeps a copy of what a handler writes. Its methods may be called
+// concurrently with the handler's.
+type Writer struct {
+	target  http.ResponseWriter
+	request *http.Request
+	body    *Body
+	// A middleware further out has announced an encoding that it applies itself.
+	encodedLater bool
+
+	committed atomic.Bool
+
+	mu       sync.Mutex
+	answer   Answer
+	sent     Sent
+	declared int64 // Content-Length, or -1
+	kept     *bytes.Buffer
+}
+
+// Wrap returns a ResponseWriter that has the same optional interfaces as target
+// and writes to it unchanged. request and body are those that the handler gets.
+func (w *Writer) Wrap(target http.ResponseWriter, request *http.Request, body *Body) http.ResponseWriter {
+	w.target, w.request, w.body = target, request, body
+	w.encodedLater = first(target.Header(), "Content-Encoding") != ""
+	w.kept = answerPool.Get().(*bytes.Buffer)
+	if server, ok := request.Context().Value(http.ServerContextKey).(*http.Server); ok && server.WriteTimeout > 0 {
+		w.sent.Deadline = time.Now().Add(server.WriteTimeout)
+	}
+	// httpsnoop routes WriteString and FlushError through Write and Flush.
+	return httpsnoop.Wrap(target, httpsnoop.Hooks{
+		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return w.writeHeader },
+		Write:       func(httpsnoop.WriteFunc) httpsnoop.WriteFunc { return w.write },
+		ReadFrom:    func(httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc { return w.readFrom },
+		Hijack:      func(httpsnoop.HijackFunc) httpsnoop.HijackFunc { return w.hijack },
+		Flush: func(flush httpsnoop.FlushFunc) httpsnoop.FlushFunc {
+			return func() { w.flush(flush) }
+		},
+		SetWriteDeadline: func(set httpsnoop.SetWriteDeadlineFunc) httpsnoop.SetWriteDeadlineFunc {
+			return func(deadline time.Time) error { return w.setWriteDeadline(set, deadline) }
+		},
+	})
+}
+
+func (w *Writer) writeHeader(status int) {
+	informational := status >= 100 && status < 200 && status != http.StatusSwitchingProtocols
+	if !informational {
+		w.Commit(status)
+	}
+	w.target.WriteHeader(status)
+}
+
+func (w *Writer) write(p []byte) (int, error) {
+	w.Commit(http.StatusOK)
+	n, err := w.target.Write(p)
+	w.keep(p[:n])
+	return n, err
+}
+
+// readFrom stays a ReadFrom, because net/http frames that unlike a Write.
+func (w *Writer) readFrom(source io.Reader) (int64, error) {
+	return w.target.(io.ReaderFrom).ReadFrom(io.TeeReader(source, (*copier)(w)))
+}
+
+// copier is told of bytes that are about to be written.
+type copier Writer
+
+func (c *copier) Write(p []byte) (int, error) {
+	(*Writer)(c).Commit(http.StatusOK)
+	(*Writer)(c).keep(p)
+	return len(p), nil
+}
+
+func (w *Writer) flush(flush func()) {
+	w.Commit(http.StatusOK)
+	// Asked first: once it has the answer, the caller is free to leave.
+	waiting := w.request.Context().Err() == nil
+	flush()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if waiting && w.request.ProtoMajor == 1 && w.sent.Size == w.declared && w.sent.Delivered.IsZero() {
+		w.sent.Delivered = time.Now()
+	}
+}
+
+func (w *Writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
+	// The rest of the body is about to be the handler's to read from the connection.
+	w.body.Identify()
+	unread := w.body.stopLooking()
+	conn, stream, err := w.target.(http.Hijacker).Hijack()
+	if err != nil {
+		return conn, stream, err
+	}
+	if len(unread) > 0 {
+		stream.Reader = bufio.NewReader(io.MultiReader(bytes.NewReader(unread), stream.Reader))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answer.Unread = true
+	return conn, stream, nil
+}
+
+func (w *Writer) setWriteDeadline(set func(time.Time) error, deadline time.Time) error {
+	if err := set(deadline); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sent.Deadline = deadline
+	return nil
+}
+
+// Commit notes the status and header as they are now, unless that was done
+// before. net/http ignores later changes to either. Call it from the handler's
+// goroutine when the handler returns, in case it wrote nothing.
+func (w *Writer) Commit(status int) {
+	if w.committed.Swap(true) {
+		return
+	}
+	w.body.Identify() // On HTTP/1.1, sending the header discards the unread body.
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	forwardTooLarge(w.target, w.request, status)
+	header := w.target.Header()
+	w.sent.Status, w.answer.Status = status, status
+	w.sent.Late = w.request.Context().Err() != nil
+	w.answer.ContentType = first(header, "Content-Type")
+	w.answer.Gzip = !w.encodedLater && strings.EqualFold(first(header, "Content-Encoding"), "gzip")
+	w.declared = -1
+	if text := first(header, "Content-Length"); text != "" {
+		if length, err := strconv.ParseInt(text, 10, 64); err == nil {
+			w.declared = length
+		}
+	}
+}
+
+// first returns a header's first value as the caller will see it.
+func first(header http.Header, canonicalKey string) string {
+	if values := header[canonicalKey]; len(values) > 0 {
+		return strings.TrimSpace(values[0])
+	}
+	return ""
+}
+
+func (w *Writer) keep(p []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sent.Size += int64(len(p))
+	if w.kept == nil {
+		return
+	}
+	if w.sent.Size > MaxAnswer || w.sent.Size > maxOtherAnswer && !w.body.IsAdmission() {
+		w.kept, w.answer.Unread = nil, true
+		return
+	}
+	w.kept.Write(p)
+}
+
+// Sent returns how the answer has gone out so far.
+func (w *Writer) Sent() Sent {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.sent
+}
+
+// Answer returns what has been written so far. Its Body is valid until Release.
+func (w *Writer) Answer() Answer {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	answer := w.answer
+	answer.WrongLength = answer.Status != 0 && w.declared >= 0 && w.declared != w.sent.Size
+	if w.kept != nil {
+		answer.Body = w.kept.Bytes()
+	}
+	return answer
+}
+
+// Release ends the copying and gives the borrowed memory back.
+func (w *Writer) Release() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.kept != nil && w.kept.Cap() <= maxPooledAnswer {
+		w.kept.Reset()
+		answerPool.Put(w.kept)
+	}
+	w.kept = nil
+}
