@@ -1,0 +1,118 @@
+package otelwebhook
+
+import (
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
+	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/semconv"
+)
+
+// labels are the attributes of a metric series, in a form that can key a map. A
+// zero field is an absent attribute.
+type labels struct {
+	webhook     string
+	operation   string
+	resource    string
+	subresource string
+	reason      string
+	code        int
+	outcome     verdict.Outcome
+	errorType   verdict.ErrorType
+	dryRun      wire.Flag
+	allowed     wire.Flag
+	mutated     wire.Flag
+}
+
+var outcomes = [...]attribute.KeyValue{
+	verdict.Allowed:        semconv.OutcomeAllowed,
+	verdict.Denied:         semconv.OutcomeDenied,
+	verdict.Failed:         semconv.OutcomeFailed,
+	verdict.InvalidRequest: semconv.OutcomeInvalidRequest,
+	verdict.Unknown:        semconv.OutcomeUnknown,
+}
+
+var errorTypes = [...]attribute.KeyValue{
+	verdict.Timeout:           semconv.ErrorTypeTimeout,
+	verdict.Canceled:          semconv.ErrorTypeCanceled,
+	verdict.Panic:             semconv.ErrorTypePanic,
+	verdict.HTTPStatus:        semconv.ErrorTypeHTTPStatus,
+	verdict.MalformedResponse: semconv.ErrorTypeMalformedResponse,
+	verdict.UIDMismatch:       semconv.ErrorTypeUIDMismatch,
+	verdict.VersionMismatch:   semconv.ErrorTypeVersionMismatch,
+	verdict.InvalidPatch:      semconv.ErrorTypeInvalidPatch,
+	verdict.HandlerError:      semconv.ErrorTypeHandlerError,
+}
+
+// labels returns every label that the decision has.
+func (d *decision) labels() labels {
+	l := labels{
+		webhook:     d.webhook.name,
+		operation:   operationLabel(d.request.Operation),
+		resource:    d.request.Resource,
+		subresource: d.request.Subresource,
+		dryRun:      d.request.DryRun,
+		outcome:     d.Outcome,
+		errorType:   d.Error,
+		mutated:     wire.FlagOf(d.Mutated()),
+	}
+	if d.Said.Decoded {
+		l.allowed, l.code, l.reason = wire.FlagOf(d.Said.Allowed), codeLabel(d.Said.Code), reasonLabel(d.Said.Reason)
+	}
+	return l
+}
+
+func (l labels) appendTo(attributes []attribute.KeyValue) []attribute.KeyValue {
+	list := attributeList(attributes)
+	list.text(semconv.WebhookNameKey, l.webhook)
+	list.text(semconv.OperationKey, l.operation)
+	list.text(semconv.ResourceKey, l.resource)
+	list.text(semconv.SubresourceKey, l.subresource)
+	list.flag(semconv.DryRunKey, l.dryRun)
+	list.text(semconv.OutcomeKey, outcomes[l.outcome].Value.AsString())
+	list.text(semconv.ErrorTypeKey, errorTypes[l.errorType].Value.AsString())
+	list.flag(semconv.AllowedKey, l.allowed)
+	list.count(semconv.CodeKey, l.code)
+	list.text(semconv.ReasonKey, l.reason)
+	list.flag(semconv.MutatedKey, l.mutated)
+	return list
+}
+
+var operations = [...]attribute.KeyValue{
+	semconv.OperationCreate, semconv.OperationUpdate, semconv.OperationDelete, semconv.OperationConnect,
+}
+
+func operationLabel(operation string) string {
+	for i := range operations {
+		if known := operations[i].Value.AsString(); known == operation {
+			return known
+		}
+	}
+	return semconv.Other
+}
+
+func codeLabel(code int32) int {
+	switch {
+	case code == 0:
+		return semconv.CodeUnset
+	case code < 100 || code > 599:
+		return semconv.CodeOutOfRange
+	}
+	return int(code)
+}
+
+const maxReasonLength = 64
+
+// reasonLabel lets only one CamelCase word through. Handlers also put whole
+// messages into reason, and those are private and unbounded.
+func reasonLabel(reason string) string {
+	if len(reason) > maxReasonLength {
+		return semconv.Other
+	}
+	for i, c := range []byte(reason) {
+		if upper, lower := 'A' <= c && c <= 'Z', 'a' <= c && c <= 'z'; !upper && (!lower || i == 0) {
+			return semconv.Other
+		}
+	}
+	return reason
+}
