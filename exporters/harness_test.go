@@ -1,0 +1,152 @@
+package exporters_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/otel"
+	lognoop "go.opentelemetry.io/otel/log/noop"
+	metricnoop "go.opentelemetry.io/otel/metric/noop"
+	tracenoop "go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/otelwebhook/admission/exporters"
+	"github.com/otelwebhook/admission/otelwebhook"
+)
+
+// These tests set the environment and the global providers, so none is parallel.
+
+func TestMain(m *testing.M) {
+	// A developer's own settings must not send test data anywhere.
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "OTEL_") {
+			os.Unsetenv(name)
+		}
+	}
+	m.Run()
+}
+
+// env holds variables, without their "OTEL_".
+type env map[string]string
+
+func (e env) set(t *testing.T) {
+	for name, value := range e {
+		t.Setenv("OTEL_"+name, value)
+	}
+	t.Cleanup(func() {
+		otel.SetTracerProvider(tracenoop.NewTracerProvider())
+		otel.SetMeterProvider(metricnoop.NewMeterProvider())
+		otel.SetLoggerProvider(lognoop.NewLoggerProvider())
+	})
+}
+
+// setup calls Setup under e, and returns a function that shuts it down.
+func setup(t *testing.T, e env, opts ...exporters.Option) (flush func()) {
+	t.Helper()
+	e.set(t)
+	shutdown, err := exporters.Setup(t.Context(), opts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	flush = func() {
+		if err := shutdown(context.Background()); err != nil {
+			t.Error(err)
+		}
+	}
+	t.Cleanup(flush)
+	return flush
+}
+
+// hook answers with the members of response that are in the request's Answer header.
+func hook(opts ...otelwebhook.Option) http.Handler {
+	return otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprintf(w, `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{%s}}`, r.Header.Get("Answer"))
+	}), opts...)
+}
+
+const (
+	allowed = `"uid":"u","allowed":true`
+	denied  = `"uid":"u","status":{"code":403,"reason":"Forbidden"}`
+	failed  = `"uid":"other"`
+	traceID = "0af7651916cd43dd8448eb211c80319c"
+)
+
+// call calls h as an API server does that traces but has not sampled the request.
+func call(h http.Handler, answer string) {
+	r := httptest.NewRequest(http.MethodPost, "/validate?timeout=10s", strings.NewReader(
+		`{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"u","operation":"CREATE",
+		"resource":{"group":"apps","resource":"deployments"},"name":"web","dryRun":false}}`))
+	r.Header.Set("Traceparent", "00-"+traceID+"-b7ad6b7169203331-00")
+	r.Header.Set("Answer", answer)
+	h.ServeHTTP(httptest.NewRecorder(), r)
+}
+
+func listen(t *testing.T) (listener net.Listener, port string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	return listener, port
+}
+
+// prometheusEnv serves Prometheus on a free loopback port.
+func prometheusEnv(t *testing.T) (e env, url string) {
+	listener, port := listen(t)
+	listener.Close()
+	return env{"METRICS_EXPORTER": "prometheus", "EXPORTER_PROMETHEUS_HOST": "127.0.0.1", "EXPORTER_PROMETHEUS_PORT": port},
+		"http://127.0.0.1:" + port + "/metrics"
+}
+
+func scrape(t *testing.T, url, accept string) string {
+	t.Helper()
+	r, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	r.Header.Set("Accept", accept)
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("scrape: %s: %s", response.Status, body)
+	}
+	return string(body)
+}
+
+func wantContains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%.3000s", part, text)
+		}
+	}
+}
+
+// redirectStdout returns a function that reads what has been written so far.
+func redirectStdout(t *testing.T) func() string {
+	file, err := os.CreateTemp(t.TempDir(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stdout := os.Stdout
+	os.Stdout = file
+	t.Cleanup(func() {
+		os.Stdout = stdout
+		file.Close()
+	})
+	return func() string {
+		os.Stdout = stdout
+		text, _ := os.ReadFile(file.Name())
+		return string(text)
+	}
+}
