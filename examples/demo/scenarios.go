@@ -1,0 +1,52 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// scenario is the creation of a ConfigMap whose name tells the webhook what to do.
+type scenario struct {
+	name     string
+	mutating bool
+	policy   registration.FailurePolicyType
+}
+
+var scenarios = []scenario{
+	{"allowed", false, registration.Fail},
+	{"patched", true, registration.Fail},
+	{"denied", false, registration.Fail},
+	{"wrong-uid", false, registration.Ignore},
+	{"too-slow", false, registration.Fail},
+	{"panics", false, registration.Fail},
+}
+
+// answer is the webhook.
+func answer(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
+		http.Error(w, "want an AdmissionReview", http.StatusBadRequest)
+		return
+	}
+	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+	forbidden := &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: "against policy"}
+	switch review.Request.Name {
+	case "patched":
+		response.Patch = []byte(`[{"op":"add","path":"/metadata/labels","value":{"team":"shop"}}]`)
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	case "denied":
+		response.Allowed, response.Result = false, forbidden
+	case "wrong-uid":
+		response.Allowed, response.Result, response.UID = false, forbidden, ""
+	case "too-slow":
+		time.Sleep(1200 * time.Millisecond)
+	case "panics":
+		panic("a bug in the webhook")
+	}
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
+}
