@@ -1,0 +1,50 @@
+// Command generate writes dashboard.json and prometheusrule.yaml into the current
+// directory, which is examples/monitoring. `make generate` runs it.
+package main
+
+import (
+	"io/fs"
+	"log"
+	"os"
+	"strings"
+)
+
+func main() {
+	files, err := generate(".")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for name, content := range files {
+		if err := os.WriteFile(name, content, 0o644); err != nil { //nolint:gosec // Source files.
+			log.Fatal(err)
+		}
+	}
+}
+
+func generate(dir string) (map[string][]byte, error) {
+	alerts, err := fs.ReadFile(os.DirFS(dir), "alerts.yaml")
+	if err != nil {
+		return nil, err
+	}
+	dashboard, err := dashboardJSON()
+	return map[string][]byte{"dashboard.json": dashboard, "prometheusrule.yaml": prometheusRule(string(alerts))}, err
+}
+
+// prometheusRule indents a rule file into a spec, which keeps its comments.
+func prometheusRule(rules string) []byte {
+	rule := []byte(`# Generated from alerts.yaml by "make generate". Do not edit.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: admission-webhooks
+spec:
+`)
+	_, groups, _ := strings.Cut(rules, "\ngroups:")
+	for line := range strings.Lines("groups:" + groups) {
+		if line != "\n" {
+			rule = append(rule, "  "...)
+		}
+		rule = append(rule, line...)
+	}
+	return rule
+}
