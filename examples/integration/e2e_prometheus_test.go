@@ -1,0 +1,103 @@
+//go:build e2e
+
+package integration
+
+import (
+	"fmt"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+
+	"github.com/otelwebhook/admission/internal/telemetrytest"
+)
+
+func lookPath(t *testing.T, name string) string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Fatalf("%v: install Prometheus with promtool, as with apt-get install prometheus", err)
+	}
+	return path
+}
+
+var ruleFiles = []string{"alerts.yaml", "recording.yaml", "recording-controller-runtime.yaml"}
+
+type prometheus struct {
+	promv1.API
+	targets int
+}
+
+// startPrometheus scrapes the API server and the programs, and loads every rule file.
+func startPrometheus(t *testing.T, c *cluster, programs []*program) prometheus {
+	dir, address := t.TempDir(), freeAddress(t).String()
+	apiServer, err := url.Parse(c.config.Host)
+	must(t, err)
+	config := "global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files:\n"
+	for _, file := range ruleFiles {
+		config += fmt.Sprintf("- %q\n", writeFile(t, dir, file, readFile(t, "../monitoring/"+file)))
+	}
+	config += fmt.Sprintf(`scrape_configs:
+- job_name: apiserver
+  scheme: https
+  tls_config: {ca_file: %q, cert_file: %q, key_file: %q}
+  static_configs: [{targets: [%q]}]
+  metric_relabel_configs: [{source_labels: [__name__], regex: "apiserver_admission_webhook_.*", action: keep}]
+`, writeFile(t, dir, "ca", c.config.CAData), writeFile(t, dir, "cert", c.config.CertData), writeFile(t, dir, "key", c.config.KeyData), apiServer.Host)
+	for _, p := range programs {
+		config += fmt.Sprintf("- {job_name: %s, static_configs: [{targets: [%q]}]}\n", p.service, p.metrics)
+	}
+	start(t, address, nil, lookPath(t, "prometheus"), "--config.file", writeFile(t, dir, "config.yaml", []byte(config)),
+		"--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", address, "--enable-feature", "exemplar-storage")
+	client, err := api.NewClient(api.Config{Address: "http://" + address})
+	must(t, err)
+	p := prometheus{promv1.NewAPI(client), len(programs) + 1}
+	p.awaitScrapes(t)
+	return p
+}
+
+// awaitScrapes returns once every target has been scraped anew.
+func (p prometheus) awaitScrapes(t *testing.T) {
+	query := fmt.Sprintf("timestamp(up) > %f and up == 1", float64(time.Now().UnixMilli())/1000)
+	telemetrytest.Eventually(t, "a scrape of every target", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		result, _, _, err := p.Query(t.Context(), query, time.Now())
+		return err == nil && len(result.(model.Vector)) == p.targets
+	})
+}
+
+func (p prometheus) query(t *testing.T, query string) model.Vector {
+	t.Helper()
+	result, _, _, err := p.Query(t.Context(), query, time.Now())
+	if err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	return result.(model.Vector)
+}
+
+// sum adds up the series of all selectors, in which NAME stands for name.
+func (p prometheus) sum(t *testing.T, name string, selectors ...string) (total int) {
+	t.Helper()
+	for _, selector := range selectors {
+		for _, sample := range p.query(t, strings.ReplaceAll(selector, "NAME", strconv.Quote(name))) {
+			total += int(sample.Value)
+		}
+	}
+	return total
+}
+
+func TestE2ERuleCases(t *testing.T) {
+	for _, args := range [][]string{append([]string{"check", "rules"}, ruleFiles...), {"test", "rules", "alerts_test.yaml", "recording_test.yaml"}} {
+		cmd := exec.Command(lookPath(t, "promtool"), args...)
+		cmd.Dir = "../monitoring"
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("promtool %v: %v\n%s", args, err, output)
+		}
+	}
+}
