@@ -1,0 +1,43 @@
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+TESTFLAGS ?=
+BENCH ?= .
+BENCHTIME ?= 500ms
+BENCHCOUNT ?= 1
+FUZZTIME ?= 30s
+
+.PHONY: demo test lint vet e2e install-check bench fuzz generate
+
+demo:
+	@cd examples && go run ./demo
+
+test:
+	go test $(TESTFLAGS) ./...
+	cd examples && go test $(TESTFLAGS) ./...
+
+lint: vet
+	$(GOLANGCI_LINT) run ./...
+	cd examples && $(GOLANGCI_LINT) run ./...
+	go mod tidy -diff
+	cd examples && go mod tidy -diff
+
+vet:
+	go vet ./...
+	cd examples && go vet -tags e2e ./...
+
+e2e:
+	assets=$$(hack/kube-assets.sh) && cd examples && \
+		KUBEBUILDER_ASSETS=$$assets go test -tags e2e -run E2E -count=1 -v ./integration
+
+install-check:
+	hack/install-check/run.sh
+
+bench:
+	go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -count $(BENCHCOUNT) -timeout 0 ./otelwebhook | awk -f hack/bench.awk
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME) ./otelwebhook/internal/wire
+	go test -run '^$$' -fuzz FuzzShortcut -fuzztime $(FUZZTIME) ./otelwebhook/internal/verdict
+	go test -run '^$$' -fuzz FuzzHandler -fuzztime $(FUZZTIME) ./otelwebhook
+
+generate:
+	cd examples/monitoring && go run ./generate
