@@ -34,7 +34,7 @@ linters:
       # Tests run programs, read files and call servers of their own, with seeded randomness.
       - path: _test\.go
         linters: [gosec]
-        text: G(107|115|204|304|404|70\d)
+        text: G(104|107|115|204|304|404|70\d)
 formatters:
   enable: [gofumpt]
 issues:

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	// A developer's own settings must not send test data anywhere.
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "OTEL_") {
-			os.Unsetenv(name)
+			_ = os.Unsetenv(name)
 		}
 	}
 	m.Run()

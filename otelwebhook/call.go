@@ -124,10 +124,7 @@ func (b *callBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *callBody) Close() error {
-	b.body.Abandon(b.target, b.outer)
-	return b.body.Close()
-}
+func (b *callBody) Close() error { return b.body.Close() }
 
 // adopt applies the options of a handler that is wrapped inside this call's.
 func (c *call) adopt(inner *handler, r *http.Request) {
@@ -180,9 +177,11 @@ func (c *call) deactivate() {
 
 // finish runs on the handler's goroutine when the handler has returned or panicked.
 func (c *call) finish(ending verdict.Ending, panicText string) {
-	c.body.Abandon(c.target, c.outer)
 	if ending == verdict.Answered {
 		c.writer.Commit(http.StatusOK)
+	} else {
+		c.body.Identify()
+		defer c.body.BreakOff(c.target) // last, since it cancels the context
 	}
 	end := time.Now()
 	// Middleware further out, and net/http, look for these on their own request.

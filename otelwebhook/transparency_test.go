@@ -17,6 +17,7 @@ import (
 	"net/http/httputil"
 	"net/textproto"
 	"net/url"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -273,24 +274,31 @@ func TestStalledSenderGetsItsAnswer(t *testing.T) {
 		defer r.Body.Close()
 		http.NotFound(w, r)
 	}
-	for name, header := range map[string]string{
-		"large body":   "Content-Length: 1000000",
-		"closing":      "Content-Length: 1000\r\nConnection: close",
-		"100 Continue": "Content-Length: 1000000\r\nExpect: 100-continue",
+	flushing := func(w http.ResponseWriter, r *http.Request) {
+		http.NotFound(w, r)
+		w.(http.Flusher).Flush()
+	}
+	const notFound = "HTTP/1.1 404 Not Found\r\n"
+	for name, tt := range map[string]struct {
+		header  string
+		handler http.HandlerFunc
+		want    string
+	}{
+		"Close":        {"Content-Length: 1000000", closing, notFound},
+		"Flush":        {"Content-Length: 1000000", flushing, notFound},
+		"small body":   {"Content-Length: 1000\r\nConnection: close", http.NotFound, notFound},
+		"100 Continue": {"Content-Length: 1000000\r\nExpect: 100-continue", http.NotFound, notFound},
+		"panic":        {"Content-Length: 1000", func(http.ResponseWriter, *http.Request) { panic("boom") }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := http.NotFound
-			if name == "large body" {
-				h = closing
-			}
-			conn, err := net.Dial("tcp", listen(t, plainHTTP1, otelwebhook.NewHandler(http.HandlerFunc(h))).Listener.Addr().String())
+			conn, err := net.Dial("tcp", listen(t, plainHTTP1, otelwebhook.NewHandler(tt.handler)).Listener.Addr().String())
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer conn.Close()
 			_ = conn.SetDeadline(time.Now().Add(20 * time.Second))
-			send(conn, "POST /hook?timeout=30s HTTP/1.1\r\nHost: a\r\n"+header+"\r\n\r\n")
-			if line, err := bufio.NewReader(conn).ReadString('\n'); line != "HTTP/1.1 404 Not Found\r\n" {
+			send(conn, "POST /hook?timeout=30s HTTP/1.1\r\nHost: a\r\n"+tt.header+"\r\n\r\n")
+			if line, err := bufio.NewReader(conn).ReadString('\n'); line != tt.want || errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("got %q, %v", line, err)
 			}
 		})

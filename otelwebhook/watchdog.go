@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"time"
 
@@ -150,14 +151,30 @@ func (c *call) signalled(closed <-chan bool, patience time.Duration) bool {
 func closeNotify(w http.ResponseWriter) (closed <-chan bool) {
 	// Some wrappers have the method and panic unless their target does too.
 	defer func() { _ = recover() }()
-	for {
+	for w != nil {
 		switch t := w.(type) {
 		case http.CloseNotifier: //nolint:staticcheck // See above.
 			return t.CloseNotify()
 		case interface{ Unwrap() http.ResponseWriter }:
 			w = t.Unwrap()
 		default:
-			return nil
+			w = embeddedWriter(w)
 		}
 	}
+	return nil
+}
+
+// embeddedWriter sees through the usual wrapper that has no Unwrap: a struct that
+// embeds its target. It returns nil for anything else.
+func embeddedWriter(w http.ResponseWriter) http.ResponseWriter {
+	wrapper := reflect.Indirect(reflect.ValueOf(w))
+	if wrapper.Kind() != reflect.Struct {
+		return nil
+	}
+	field := wrapper.FieldByName("ResponseWriter")
+	if !field.IsValid() {
+		return nil
+	}
+	target, _ := reflect.TypeAssert[http.ResponseWriter](field)
+	return target
 }

@@ -150,7 +150,7 @@ func TestEndedContextWithTheCallerStillThere(t *testing.T) {
 			withDeadline := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				ctx, cancel := context.WithTimeout(r.Context(), 20*time.Millisecond)
 				defer cancel()
-				h.ServeHTTP(w, r.WithContext(ctx))
+				h.ServeHTTP(&copyingWriter{ResponseWriter: w}, r.WithContext(ctx)) // a wrapper without Unwrap
 			})
 			shuttingDown := listen(t, p, h, func(s *http.Server) { s.BaseContext = func(net.Listener) context.Context { return base } })
 			for _, server := range []*httptest.Server{shuttingDown, listen(t, p, withDeadline)} {

@@ -69,7 +69,7 @@ func report(out io.Writer, results []result, spans []sdktrace.ReadOnlySpan, metr
 	for _, r := range results {
 		i := slices.IndexFunc(spans, func(s sdktrace.ReadOnlySpan) bool { return value(s, semconv.ObjectNameKey) == r.name })
 		if i < 0 {
-			return fmt.Errorf("no span for the call %q: the client got %v", r.name, r.err)
+			return fmt.Errorf("no span for the call %q: the client got %s", r.name, r)
 		}
 		outcome := value(spans[i], semconv.OutcomeKey)
 		if outcome == semconv.OutcomeDenied.Value.AsString() {

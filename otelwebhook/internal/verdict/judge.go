@@ -31,6 +31,8 @@ func Judge(call Call) Verdict {
 		return v.fail(HTTPStatus, "the API server reads only HTTP 200-206: answer 200 and put the code in response.status.code")
 	case !parsable(call.Answer.ContentType):
 		return v.fail(MalformedResponse, "Content-Type is not a valid media type: send application/json")
+	case call.Answer.Status == http.StatusNoContent:
+		return v.fail(MalformedResponse, "HTTP 204 cannot carry a body: answer 200")
 	case answer.unread:
 		v.Outcome = Unknown
 		return v

@@ -41,6 +41,7 @@ func TestJudge(t *testing.T) {
 		{"HTTP 403", deny("403"), func(c *Call) { c.Answer.Status = 403 }, Failed, HTTPStatus, true},
 		{"status before size", "", func(c *Call) { c.Answer.Status, c.Answer.Unread = 500, true }, Failed, HTTPStatus, false},
 		{"content type", allow(""), func(c *Call) { c.Answer.ContentType = "a b" }, Failed, MalformedResponse, true},
+		{"HTTP 204", allow(""), func(c *Call) { c.Answer.Status = 204 }, Failed, MalformedResponse, true},
 		{"too large", "", func(c *Call) { c.Answer.Unread = true }, Unknown, NoError, false},
 		{"not gzip", allow(""), func(c *Call) { c.Answer.Gzip = true }, Failed, MalformedResponse, false},
 		{"no response", `{}`, nil, Failed, MalformedResponse, false},

@@ -3,11 +3,15 @@ package wire
 import (
 	"errors"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 )
 
 var scannerPool = sync.Pool{New: func() any { return new(scanner) }}
+
+// epoch lets a read be timed by the monotonic clock alone, at half the cost of time.Now.
+var epoch = time.Now()
 
 // Body is a request body that scans what is read through it. Its methods may be
 // called concurrently, and also after Release. The zero Body is no review.
@@ -36,18 +40,21 @@ func (b *Body) Init(source io.ReadCloser, length int64, mayLookAhead bool) {
 
 // Read returns the bytes and errors that the source would have.
 func (b *Body) Read(p []byte) (int, error) {
-	start := time.Now()
+	start := time.Since(epoch)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.looking && len(b.ahead) == 0 && !b.closed {
 		b.changed.Wait()
 	}
+	if b.closed && b.looking {
+		return 0, http.ErrBodyReadAfterClose
+	}
 	if !b.closed && (len(b.ahead) > 0 || b.aheadErr != nil) {
-		b.waited += time.Since(start)
+		b.waited += time.Since(epoch) - start
 		return b.replay(p)
 	}
 	n, err := b.readUnlocked(p)
-	b.waited += time.Since(start)
+	b.waited += time.Since(epoch) - start
 	b.consumed += int64(n)
 	b.scan(p[:n], err)
 	return n, err
@@ -74,12 +81,20 @@ func (b *Body) scan(p []byte, err error) {
 	}
 }
 
-// Close closes the source. Later reads go to it, and get its error for that.
+// Close takes a last look at the body and closes the source. Later reads go to the
+// source, and get its error for that.
 func (b *Body) Close() error {
+	b.Identify()
 	b.mu.Lock()
 	b.closed = true
 	b.changed.Broadcast()
+	stalled := b.looking
 	b.mu.Unlock()
+	if stalled {
+		// On HTTP/1.1 this waits for the look-ahead's read, and so for the sender.
+		go func() { _ = b.source.Close() }()
+		return nil
+	}
 	return b.source.Close()
 }
 

@@ -52,11 +52,28 @@ func (b *Body) look(toEnd bool) {
 		b.looking = true
 		go b.readAhead(b.consumed, toEnd)
 	}
-	timer := time.AfterFunc(lookAheadWait, func() { b.stopLooking() })
+	b.waitWhile(func() bool { return b.looking && b.wantsMore(toEnd) })
+}
+
+// waitWhile waits for at most lookAheadWait, and then gives up on the sender.
+func (b *Body) waitWhile(busy func() bool) {
+	expired := false
+	timer := time.AfterFunc(lookAheadWait, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		expired, b.enough = true, true
+		b.changed.Broadcast()
+	})
 	defer timer.Stop()
-	for b.looking && b.wantsMore(toEnd) {
+	for busy() && !expired {
 		b.changed.Wait()
 	}
+}
+
+func (b *Body) isLooking() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.looking
 }
 
 func (b *Body) wantsMore(toEnd bool) bool {
@@ -76,14 +93,11 @@ func (b *Body) wantsMore(toEnd bool) bool {
 	}
 }
 
-// stopLooking rules out any further read ahead, and returns a copy of what has
-// been read ahead and not yet by the handler.
-func (b *Body) stopLooking() (unread []byte) {
+func (b *Body) stopLooking() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.enough = true
 	b.changed.Broadcast()
-	return slices.Clone(b.ahead)
 }
 
 func (b *Body) readAhead(from int64, toEnd bool) {

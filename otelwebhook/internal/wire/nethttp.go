@@ -4,12 +4,13 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
 
-// This file makes up for two things that net/http does only for its own,
-// unwrapped body and ResponseWriter.
+// This file deals with what net/http expects of its own, unwrapped body and
+// ResponseWriter.
 
 var maxBytesReaderType = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))
 
@@ -32,16 +33,27 @@ func forwardTooLarge(w http.ResponseWriter, r *http.Request, status int) {
 // sends the answer. With more outstanding it answers at once and hangs up.
 const maxDrained = 256 << 10
 
-// Abandon takes a last look at a body that the handler is done with. It breaks
-// off a read that is still waiting for the sender, where that would hold back the
-// answer: net/http needs the body's lock to see that it is too large to wait for.
-func (b *Body) Abandon(w http.ResponseWriter, r *http.Request) {
-	b.Identify()
-	b.mu.Lock()
-	b.enough = true
-	stalled := b.looking
-	b.mu.Unlock()
-	if stalled && r.ProtoMajor == 1 && r.ContentLength >= maxDrained {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now())
+// hangUpIfStalled makes that decision for net/http while the look-ahead waits for
+// the sender. net/http would need the body's lock for it, which that read holds.
+func hangUpIfStalled(w http.ResponseWriter, r *http.Request, body *Body) {
+	if r.ProtoMajor == 1 && r.ContentLength >= maxDrained && body.isLooking() {
+		w.Header().Set("Connection", "close")
 	}
+}
+
+// BreakOff ends the look-ahead, and returns a copy of what it has read and the
+// handler has not. Call it before a panic or a hijack, after which net/http uses
+// the connection's buffer without waiting for a read that is under way.
+func (b *Body) BreakOff(w http.ResponseWriter) (unread []byte) {
+	if b.source == nil {
+		return nil
+	}
+	b.stopLooking()
+	interrupted := b.isLooking() && http.NewResponseController(w).SetReadDeadline(time.Now()) == nil
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if interrupted {
+		b.waitWhile(func() bool { return b.looking })
+	}
+	return slices.Clone(b.ahead)
 }

@@ -124,7 +124,7 @@ func (w *Writer) flush(flush func()) {
 func (w *Writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
 	// The rest of the body is about to be the handler's to read from the connection.
 	w.body.Identify()
-	unread := w.body.stopLooking()
+	unread := w.body.BreakOff(w.target)
 	conn, stream, err := w.target.(http.Hijacker).Hijack()
 	if err != nil {
 		return conn, stream, err
@@ -159,6 +159,7 @@ func (w *Writer) Commit(status int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	forwardTooLarge(w.target, w.request, status)
+	hangUpIfStalled(w.target, w.request, w.body)
 	header := w.target.Header()
 	w.sent.Status, w.answer.Status = status, status
 	w.sent.Late = w.request.Context().Err() != nil
