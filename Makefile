@@ -4,6 +4,7 @@ BENCH ?= .
 BENCHTIME ?= 500ms
 BENCHCOUNT ?= 1
 FUZZTIME ?= 30s
+FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 .PHONY: demo test lint vet e2e install-check bench fuzz generate
 
@@ -35,9 +36,9 @@ bench:
 	go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -count $(BENCHCOUNT) -timeout 0 ./otelwebhook | awk -f hack/bench.awk
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME) ./otelwebhook/internal/wire
-	go test -run '^$$' -fuzz FuzzShortcut -fuzztime $(FUZZTIME) ./otelwebhook/internal/verdict
-	go test -run '^$$' -fuzz FuzzHandler -fuzztime $(FUZZTIME) ./otelwebhook
+	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/wire
+	go test -run '^$$' -fuzz FuzzShortcut $(FUZZFLAGS) ./otelwebhook/internal/verdict
+	go test -run '^$$' -fuzz FuzzHandler $(FUZZFLAGS) ./otelwebhook
 
 generate:
 	cd examples/monitoring && go run ./generate
