@@ -1,8 +1,8 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 TESTFLAGS ?=
 BENCH ?= .
-BENCHTIME ?= 500ms
-BENCHCOUNT ?= 1
+BENCHTIME ?= 200ms
+BENCHROUNDS ?= 5
 FUZZTIME ?= 30s
 FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
@@ -32,8 +32,11 @@ e2e:
 install-check:
 	hack/install-check/run.sh
 
+# Whole rounds rather than -count, so that a burst of other load spoils at most one run of a case.
 bench:
-	go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -count $(BENCHCOUNT) -timeout 0 ./otelwebhook | awk -f hack/bench.awk
+	for round in $$(seq $(BENCHROUNDS)); do \
+		go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -timeout 0 ./otelwebhook; \
+	done | awk -f hack/bench.awk
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/wire

@@ -8,15 +8,16 @@ BEGIN {
 	row = part[2] " | " part[3] " | " part[4] " | " part[5]
 	who = part[6]
 	sub(/-[0-9]+$/, "", who)
-	if (!(row in seen)) { seen[row]; rows[++n] = row; printf "." > "/dev/stderr" }
+	if (!(row in seen)) { seen[row]; rows[++n] = row }
 	if (!((row, who) in us) || $3 / 1000 < us[row, who]) us[row, who] = $3 / 1000
 	allocations[row, who] = $7
 	next
 }
-/^ok/ { passed = 1 }
-{ print }
+/FAIL/ { failed = 1 }
+/^ok/ { printf "." > "/dev/stderr"; next }
+!printed[$0]++ { print }
 END {
-	if (!passed || !n) exit 1
+	if (failed || !n) exit 1
 	print "\n" header "\n| --- | --- | --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |"
 	for (i = 1; i <= n; i++) {
 		row = rows[i]

@@ -34,7 +34,7 @@ const (
 	// maxWarnings bounds admission.warnings. admission.warning_count is exact.
 	maxWarnings = 32
 	// usualAttributes is room for the attributes of most calls.
-	usualAttributes = 20
+	usualAttributes = 16
 )
 
 // describe puts the decision on the span and, if the call was denied or failed,

@@ -3,7 +3,6 @@ package otelwebhook
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -24,31 +23,38 @@ func (p guardedTracerProvider) Tracer(name string, opts ...trace.TracerOption) t
 
 type guardedTracer struct{ trace.Tracer }
 
-// Start clips the path, Host and User-Agent, which the caller chose. The context
-// gets the real span: only otelhttp holds the guarded one.
+// Start clips the strings that the caller chose. The route is part of name. The
+// context gets the real span: only otelhttp holds the guarded one.
 func (t guardedTracer) Start(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, trace.Span) {
-	config := trace.NewSpanStartConfig(opts...)
-	if attributes := config.Attributes(); slices.ContainsFunc(attributes, needsClipping) {
+	c := callFrom(ctx)
+	if !fits(c.outer) || !clip.Fits(name) {
+		config := trace.NewSpanStartConfig(opts...)
 		opts = []trace.SpanStartOption{
 			trace.WithSpanKind(config.SpanKind()),
 			trace.WithTimestamp(config.Timestamp()),
-			trace.WithAttributes(clipped(attributes)...),
+			trace.WithAttributes(clipped(config.Attributes())...),
 		}
 	}
-	c := callFrom(ctx)
 	ctx, c.guard.Span = t.Tracer.Start(ctx, clip.Value(name), opts...)
 	c.guard.call = c
 	return ctx, &c.guard
 }
 
-func needsClipping(kv attribute.KeyValue) bool {
-	return kv.Value.Type() == attribute.STRING && !clip.Fits(kv.Value.AsString())
+// fits reports whether all that otelhttp takes from r can be exported as it is.
+// Asking this is cheaper than unpacking otelhttp's options.
+func fits(r *http.Request) bool {
+	for _, text := range [...]string{r.Method, r.Host, r.URL.Path, r.Proto, r.RemoteAddr, r.UserAgent(), r.Header.Get("X-Forwarded-For")} {
+		if !clip.Fits(text) {
+			return false
+		}
+	}
+	return true
 }
 
 // clipped clips the strings among attributes, in place.
 func clipped(attributes []attribute.KeyValue) []attribute.KeyValue {
 	for i, kv := range attributes {
-		if needsClipping(kv) {
+		if kv.Value.Type() == attribute.STRING {
 			attributes[i] = kv.Key.String(clip.Value(kv.Value.AsString()))
 		}
 	}

@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
 )
@@ -93,13 +92,7 @@ type envelope struct {
 
 func (e *envelope) get(p place) []byte { return e.text[p-atReviewKind][:e.length[p]] }
 
-func (e *envelope) set(p place, raw []byte) {
-	if bytes.IndexByte(raw, '\\') < 0 && len(raw) <= clip.MaxValue && utf8.Valid(raw) {
-		e.length[p] = copy(e.text[p-atReviewKind][:], raw)
-		return
-	}
-	e.length[p] = len(appendUnquoted(e.text[p-atReviewKind][:0], raw))
-}
+func (e *envelope) set(p place, text []byte) { e.length[p] = copy(e.text[p-atReviewKind][:], text) }
 
 // dropRequest forgets the request, as a decoder does on "request":null.
 func (e *envelope) dropRequest() {

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
 )
@@ -43,6 +44,7 @@ type scanner struct {
 	// a field however the text is escaped, with a surrogate pair to spare.
 	token    [(clip.MaxValue + 2) * maxEscape]byte
 	tokenLen int
+	unquoted [clip.MaxValue]byte
 
 	offset    int64 // bytes fed
 	dryRunEnd int64 // the offset after the value of dryRun
@@ -138,10 +140,8 @@ func (s *scanner) startValue(c byte) {
 		s.enter(s.place)
 	case c == '{' || c == '[':
 		s.state, s.skipper = skippingValue, skipper{depth: 1}
-	case c == '"' && s.place.isString():
-		s.startString(readingString)
 	case c == '"':
-		s.state, s.skipper = skippingValue, skipper{inString: true}
+		s.startString(readingString)
 	case strings.IndexByte("tfn-0123456789", c) >= 0:
 		s.state, s.token[0], s.tokenLen = readingLiteral, c, 1
 	default:
@@ -156,30 +156,29 @@ func (s *scanner) startString(as state) {
 func (s *scanner) keep(p []byte) { s.tokenLen += copy(s.token[s.tokenLen:], p) }
 
 func (s *scanner) readString(p []byte) int {
-	// Most strings are whole, and have no backslash before their first quote.
-	n := bytes.IndexByte(p, '"') + 1
-	raw := p[:max(n-1, 0)]
-	if s.tokenLen > 0 || n == 0 || n > 1 && p[n-2] == '\\' {
+	// Most strings are short, whole and plain ASCII, and so are their own text.
+	n := 0
+	for n < min(len(p), clip.MaxValue) && p[n] != '"' && p[n] != '\\' && p[n] < utf8.RuneSelf {
+		n++
+	}
+	text := p[:n]
+	if n++; s.tokenLen > 0 || n > len(p) || p[n-1] != '"' {
 		var ended bool
 		if n, ended = s.skipper.skip(p); !ended {
 			s.keep(p)
 			return n
 		}
 		s.keep(p[:n-1])
-		raw = s.token[:s.tokenLen]
+		text = appendUnquoted(s.unquoted[:0], s.token[:s.tokenLen])
 	}
 	if s.state == readingString {
-		s.set(s.place, raw)
+		if s.place.isString() {
+			s.set(s.place, text)
+		}
 		s.state = wantCommaOrEnd
 		return n
 	}
-	if bytes.IndexByte(raw, '\\') >= 0 {
-		var key [32]byte // longer than any key of interest
-		s.place = s.open[s.depth-1].member(appendUnquoted(key[:0], raw))
-	} else {
-		s.place = s.open[s.depth-1].member(raw)
-	}
-	s.state = wantColon
+	s.place, s.state = s.open[s.depth-1].member(text), wantColon
 	return n
 }
 
