@@ -120,14 +120,15 @@ func TestRecordedAnswers(t *testing.T) {
 				defer close(release)
 				uid := cmp.Or(row.RequestUID, podUID)
 				kind := map[string]otelwebhook.Type{"validating": otelwebhook.Validating, "mutating": otelwebhook.Mutating}[row.Type]
-				handlers.Store("/"+name, otelwebhook.NewHandler(row.script(uid, release), tel.Options(otelwebhook.WithType(kind))...))
+				ctx, giveUp := context.WithCancel(t.Context())
+				defer giveUp()
+				timeout := map[bool]time.Duration{false: time.Minute, true: 3 * time.Second}[row.slow()]
+				handlers.Store("/"+name, otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					// The API server leaves just before the stated timeout.
+					defer time.AfterFunc(timeout-50*time.Millisecond, giveUp).Stop()
+					row.script(uid, release)(w, r)
+				}), tel.Options(otelwebhook.WithType(kind))...))
 				body := strings.NewReplacer(podUID, uid, "admission.k8s.io/v1", "admission.k8s.io/"+row.Version).Replace(string(recorded(t, podFile)))
-				timeout := 30 * time.Second
-				if row.slow() {
-					timeout = 3 * time.Second
-				}
-				ctx, cancel := context.WithTimeout(t.Context(), timeout)
-				defer cancel()
 				_, _, _ = post(ctx, server, "/"+name+"?timeout="+timeout.String(), []byte(body))
 				checkRecordedAnswer(t, tel, &row)
 			}

@@ -91,7 +91,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 		path := map[bool]string{false: "/validate", true: "/mutate"}[s.mutating]
 		api, err := apiserver.Start(ctx, apiserver.Webhook{
 			Name: path[1:] + ".demo", Server: server, Path: path, Mutating: s.mutating,
-			ReviewVersion: "v1", FailurePolicy: s.policy, TimeoutSeconds: 1,
+			ReviewVersion: "v1", FailurePolicy: s.policy, TimeoutSeconds: timeoutSeconds,
 		}, cluster.tracer)
 		if err != nil {
 			return err

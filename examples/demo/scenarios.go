@@ -17,6 +17,8 @@ type scenario struct {
 	policy   registration.FailurePolicyType
 }
 
+const timeoutSeconds = 3
+
 var scenarios = []scenario{
 	{"allowed", false, registration.Fail},
 	{"patched", true, registration.Fail},
@@ -44,7 +46,7 @@ func answer(w http.ResponseWriter, r *http.Request) {
 	case "wrong-uid":
 		response.Allowed, response.Result, response.UID = false, forbidden, ""
 	case "too-slow":
-		time.Sleep(1200 * time.Millisecond)
+		time.Sleep(timeoutSeconds*time.Second + 200*time.Millisecond)
 	case "panics":
 		panic("a bug in the webhook")
 	}
