@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -98,9 +99,20 @@ func TestHandlerMadeBeforeSetup(t *testing.T) {
 		return
 	}
 	h := hook(otelwebhook.WithName("early"))
+	nameMany := func(prefix string) {
+		for i := range 150 {
+			hook(otelwebhook.WithName(prefix + strconv.Itoa(i)))
+		}
+	}
+	nameMany("before")
 	registry, url := serveRegistry(t)
 	setup(t, nil, exporters.WithPrometheusRegisterer(registry))
 	wantContains(t, scrape(t, url, ""), `admission_webhook_failures_total{admission_webhook_name="early",error_type="uid_mismatch"} 0`)
 	call(h, failed)
 	wantContains(t, scrape(t, url, ""), `admission_webhook_failures_total{admission_webhook_name="early",error_type="uid_mismatch"} 1`)
+
+	nameMany("after")
+	if strings.Contains(scrape(t, url, ""), "otel_metric_overflow") {
+		t.Error("handlers made before and after Setup do not share the limit on series")
+	}
 }

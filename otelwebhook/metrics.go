@@ -17,13 +17,9 @@ import (
 	"github.com/otelwebhook/admission/semconv"
 )
 
-// Limits on the series of an instrument. See table.
-const (
-	maxDetailedSeries = 1000
-	maxFoldedSeries   = 900
-	// admission.webhook.responses also has up to 8 series for each webhook.
-	maxUnusualCodeSeries = 350
-)
+// maxUnusualCodeSeries is what the SDK's limit leaves of admission.webhook.responses,
+// which also has up to 8 series for each webhook.
+const maxUnusualCodeSeries = 350
 
 // usualDenialCodes are those whose series start at zero.
 var usualDenialCodes = []int{
@@ -52,29 +48,41 @@ type metrics struct {
 	unseeded []*webhook
 }
 
-var metricsByProvider = struct {
-	sync.Mutex
-	known map[metric.MeterProvider]*metrics
-}{known: map[metric.MeterProvider]*metrics{}}
+var (
+	// firstGlobal stands in for the first provider that is installed globally, and
+	// from then on hands out that provider's meters.
+	firstGlobal = otel.GetMeterProvider()
+
+	sharedMu sync.Mutex
+	shared   = map[metric.MeterProvider]*metrics{}
+)
 
 func metricsOf(provider metric.MeterProvider) *metrics {
-	if !reflect.ValueOf(provider).Comparable() {
-		return newMetrics(provider) // It would panic as a key.
+	meter := meterOf(provider)
+	if !reflect.ValueOf(provider).Comparable() || !reflect.ValueOf(meter).Comparable() {
+		return newMetrics(meter) // Comparing them would panic.
 	}
-	metricsByProvider.Lock()
-	defer metricsByProvider.Unlock()
-	if metricsByProvider.known[provider] == nil {
-		metricsByProvider.known[provider] = newMetrics(provider)
+	if meter == meterOf(firstGlobal) {
+		provider = firstGlobal // Handlers made before and after the installation share too.
 	}
-	return metricsByProvider.known[provider]
+	sharedMu.Lock()
+	defer sharedMu.Unlock()
+	if shared[provider] == nil {
+		shared[provider] = newMetrics(meter)
+	}
+	return shared[provider]
 }
 
-func newMetrics(provider metric.MeterProvider) *metrics {
+func meterOf(provider metric.MeterProvider) metric.Meter {
+	return provider.Meter(ScopeName, metric.WithInstrumentationVersion(Version))
+}
+
+func newMetrics(meter metric.Meter) *metrics {
 	m := &metrics{webhooks: newWebhooks(), httpSeries: newHTTPTables()}
 	m.requestSeries.init()
 	m.durationSeries.init()
 	m.unusualCodes.limit = maxUnusualCodeSeries
-	if err := m.createInstruments(provider.Meter(ScopeName, metric.WithInstrumentationVersion(Version))); err != nil {
+	if err := m.createInstruments(meter); err != nil {
 		otel.Handle(err)
 		if m.requests == nil || m.responses == nil || m.failures == nil || m.duration == nil || m.utilization == nil {
 			_ = m.createInstruments(noop.Meter{})
@@ -176,24 +184,4 @@ func (m *metrics) responseSeries(name string, allowed wire.Flag, code int) *seri
 		return s
 	}
 	return lookup(&m.few, labels{webhook: name, allowed: allowed})
-}
-
-// foldingTables first give up a call's detail, then its webhook's name. They
-// always keep the outcome, allowed and the error type.
-type foldingTables struct{ detailed, byWebhook, totals table[labels] }
-
-func (t *foldingTables) init() {
-	t.detailed.limit, t.byWebhook.limit = maxDetailedSeries, maxFoldedSeries
-}
-
-func (t *foldingTables) lookup(l labels) *series {
-	if s := lookup(&t.detailed, l); s != nil {
-		return s
-	}
-	l = labels{webhook: l.webhook, outcome: l.outcome, allowed: l.allowed, errorType: l.errorType}
-	if s := lookup(&t.byWebhook, l); s != nil {
-		return s
-	}
-	l.webhook = semconv.Other
-	return lookup(&t.totals, l)
 }

@@ -6,6 +6,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+
+	"github.com/otelwebhook/admission/semconv"
 )
 
 // series is an attribute set, ready to record with. Building one costs several
@@ -60,4 +62,29 @@ func lookup(t *table[labels], l labels) *series {
 	// These are cut from a string that holds the whole envelope.
 	l.resource, l.subresource = strings.Clone(l.resource), strings.Clone(l.subresource)
 	return t.add(l, attribute.NewSet(l.appendTo(nil)...))
+}
+
+const (
+	maxDetailedSeries = 1000
+	maxFoldedSeries   = 900
+)
+
+// foldingTables first give up a call's detail, then its webhook's name. They
+// always keep the outcome, allowed and the error type.
+type foldingTables struct{ detailed, byWebhook, totals table[labels] }
+
+func (t *foldingTables) init() {
+	t.detailed.limit, t.byWebhook.limit = maxDetailedSeries, maxFoldedSeries
+}
+
+func (t *foldingTables) lookup(l labels) *series {
+	if s := lookup(&t.detailed, l); s != nil {
+		return s
+	}
+	l = labels{webhook: l.webhook, outcome: l.outcome, allowed: l.allowed, errorType: l.errorType}
+	if s := lookup(&t.byWebhook, l); s != nil {
+		return s
+	}
+	l.webhook = semconv.Other
+	return lookup(&t.totals, l)
 }
