@@ -27,19 +27,6 @@ type decoded struct {
 	hasPatchType bool
 }
 
-const (
-	reviewKind     = "AdmissionReview"
-	v1Version      = "admission.k8s.io/v1"
-	v1beta1Version = "admission.k8s.io/v1beta1"
-)
-
-func apiVersion(review wire.Review) string {
-	if review == wire.AdmissionV1beta1 {
-		return v1beta1Version
-	}
-	return v1Version
-}
-
 var (
 	// apiServerCodec is built as the API server builds its own for webhooks.
 	apiServerCodec = func() runtime.Decoder {
@@ -63,13 +50,10 @@ func decode(answer wire.Answer, review wire.Review) decoded {
 	return decodeFully(body, review)
 }
 
-// maxStrayAnswer bounds the work spent on traffic that is no admission call.
-const maxStrayAnswer = 64 << 10
-
 // decodeStray decodes the answer to a request that was no AdmissionReview. The
 // answer needs no apiVersion or kind: controller-runtime leaves both out there.
 func decodeStray(answer wire.Answer) Said {
-	body, _ := content(answer, maxStrayAnswer)
+	body, _ := content(answer, wire.MaxOtherAnswer)
 	if !bytes.Contains(body, []byte("response")) || !bytes.Contains(body, []byte("allowed")) {
 		return Said{}
 	}
@@ -141,7 +125,7 @@ func decodeWith(codec runtime.Decoder, body []byte, review wire.Review) (d decod
 	}
 	d = decoded{
 		Said:  Said{Decoded: true, Allowed: response.Allowed, Warnings: response.Warnings},
-		typed: meta.Kind == reviewKind && meta.APIVersion == apiVersion(review),
+		typed: meta.Kind == wire.ReviewKind && meta.APIVersion == review.APIVersion(),
 		uid:   string(response.UID),
 		patch: response.Patch,
 	}

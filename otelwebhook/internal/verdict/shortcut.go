@@ -20,10 +20,10 @@ func decodeCommon(body []byte, review wire.Review) (d decoded, ok bool) {
 		switch string(key) {
 		case "kind":
 			hasKind = true
-			return c.exactly(reviewKind)
+			return c.exactly(wire.ReviewKind)
 		case "apiVersion":
 			hasVersion = true
-			return c.exactly(apiVersion(review))
+			return c.exactly(review.APIVersion())
 		case "request":
 			return c.word("null") || echoedRequest(&c)
 		case "response":
@@ -47,10 +47,13 @@ func (d *decoded) readResponse(c *cursor) bool {
 		case "status":
 			return d.readStatus(c)
 		case "patch":
-			raw, escaped, ok := c.rawString()
+			var raw []byte
+			if !c.plain(&raw) {
+				return false
+			}
 			var err error
 			d.patch, err = base64.StdEncoding.AppendDecode(nil, raw)
-			return ok && !escaped && err == nil
+			return err == nil
 		case "patchType":
 			d.hasPatchType = true
 			return c.text(&d.patchType)

@@ -39,7 +39,7 @@ func TestShortcutEqualsDecoder(t *testing.T) {
 	g, taken := answergen.New(1), 0
 	for range answers {
 		review := answergen.Pick(g, wire.AdmissionV1, wire.AdmissionV1beta1)
-		if checkShortcut(t, g.Body(apiVersion(review), "u"), review) {
+		if checkShortcut(t, g.Body(review.APIVersion(), "u"), review) {
 			taken++
 		}
 	}
@@ -59,7 +59,7 @@ func TestShortcutLeavesDeepValuesToTheDecoder(t *testing.T) {
 func FuzzShortcut(f *testing.F) {
 	g := answergen.New(2)
 	for range 100 {
-		f.Add(g.Body(v1Version, "u"))
+		f.Add(g.Body(wire.AdmissionV1.APIVersion(), "u"))
 	}
 	f.Add([]byte(`[{"op":"move","from":"/a","path":"/b"},{"op":"add","path":"/a","value":{"b":[1.5,null]}}]`))
 	f.Fuzz(func(t *testing.T, body []byte) {

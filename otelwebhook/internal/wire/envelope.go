@@ -103,13 +103,13 @@ func (e *envelope) dropRequest() {
 func (e *envelope) review() Review {
 	kind, version := e.get(atReviewKind), e.get(atReviewVersion)
 	switch {
-	case string(kind) != "AdmissionReview":
+	case string(kind) != ReviewKind:
 		if bytes.HasSuffix(kind, []byte("Review")) {
 			return OtherReview
 		}
-	case e.hasRequest && string(version) == "admission.k8s.io/v1":
+	case e.hasRequest && string(version) == AdmissionV1.APIVersion():
 		return AdmissionV1
-	case e.hasRequest && string(version) == "admission.k8s.io/v1beta1":
+	case e.hasRequest && string(version) == AdmissionV1beta1.APIVersion():
 		return AdmissionV1beta1
 	}
 	return NotReview

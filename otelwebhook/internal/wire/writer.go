@@ -15,13 +15,8 @@ import (
 	"github.com/felixge/httpsnoop"
 )
 
-const (
-	// maxOtherAnswer bounds the copy of an answer to anything but an
-	// AdmissionReview. It only has to hold a complaint about a bad request.
-	maxOtherAnswer = 64 << 10
-	// maxPooledAnswer keeps one huge answer from pinning its buffer for good.
-	maxPooledAnswer = 64 << 10
-)
+// maxPooledAnswer keeps one huge answer from pinning its buffer for good.
+const maxPooledAnswer = 64 << 10
 
 var answerPool = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
@@ -161,7 +156,7 @@ func (w *Writer) Commit(status int) {
 	forwardTooLarge(w.target, w.request, status)
 	hangUpIfStalled(w.target, w.request, w.body)
 	header := w.target.Header()
-	w.sent.Status, w.answer.Status = status, status
+	w.sent.Status = status
 	w.sent.Late = w.request.Context().Err() != nil
 	w.answer.ContentType = first(header, "Content-Type")
 	w.answer.Gzip = !w.encodedLater && strings.EqualFold(first(header, "Content-Encoding"), "gzip")
@@ -188,7 +183,7 @@ func (w *Writer) keep(p []byte) {
 	if w.kept == nil {
 		return
 	}
-	if w.sent.Size > MaxAnswer || w.sent.Size > maxOtherAnswer && !w.body.IsAdmission() {
+	if w.sent.Size > MaxAnswer || w.sent.Size > MaxOtherAnswer && !w.body.IsAdmission() {
 		w.kept, w.answer.Unread = nil, true
 		return
 	}
@@ -207,6 +202,7 @@ func (w *Writer) Answer() Answer {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	answer := w.answer
+	answer.Status = w.sent.Status
 	answer.WrongLength = answer.Status != 0 && w.declared >= 0 && w.declared != w.sent.Size
 	if w.kept != nil {
 		answer.Body = w.kept.Bytes()

@@ -19,6 +19,17 @@ const (
 // IsAdmission reports whether the body is an AdmissionReview with a request.
 func (r Review) IsAdmission() bool { return r == AdmissionV1 || r == AdmissionV1beta1 }
 
+// ReviewKind is the kind of an AdmissionReview.
+const ReviewKind = "AdmissionReview"
+
+// APIVersion returns the apiVersion of an AdmissionReview.
+func (r Review) APIVersion() string {
+	if r == AdmissionV1beta1 {
+		return "admission.k8s.io/v1beta1"
+	}
+	return "admission.k8s.io/v1"
+}
+
 // Flag is a boolean that may be absent.
 type Flag uint8
 
@@ -64,5 +75,10 @@ type Answer struct {
 	Body        []byte
 }
 
-// MaxAnswer is the size in bytes past which an answer is not read.
-const MaxAnswer = 32 << 20
+// The sizes in bytes past which an answer is not read.
+const (
+	MaxAnswer = 32 << 20
+	// MaxOtherAnswer is for an answer to anything but an AdmissionReview. It only
+	// has to hold a complaint about a bad request.
+	MaxOtherAnswer = 64 << 10
+)
