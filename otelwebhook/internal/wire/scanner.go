@@ -156,13 +156,12 @@ func (s *scanner) startString(as state) {
 func (s *scanner) keep(p []byte) { s.tokenLen += copy(s.token[s.tokenLen:], p) }
 
 func (s *scanner) readString(p []byte) int {
-	// Most strings are short, whole and plain ASCII, and so are their own text.
-	n := 0
-	for n < min(len(p), clip.MaxValue) && p[n] != '"' && p[n] != '\\' && p[n] < utf8.RuneSelf {
-		n++
+	var text []byte
+	if s.tokenLen == 0 {
+		text = plainString(p)
 	}
-	text := p[:n]
-	if n++; s.tokenLen > 0 || n > len(p) || p[n-1] != '"' {
+	n := len(text) + len(`"`)
+	if text == nil {
 		var ended bool
 		if n, ended = s.skipper.skip(p); !ended {
 			s.keep(p)
@@ -180,6 +179,20 @@ func (s *scanner) readString(p []byte) int {
 	}
 	s.place, s.state = s.open[s.depth-1].member(text), wantColon
 	return n
+}
+
+// plainString returns the string that p holds up to its closing quote, if that is
+// short and plain ASCII and so its own text, as most are. Otherwise it returns nil.
+func plainString(p []byte) []byte {
+	for i, c := range p[:min(len(p), clip.MaxValue+len(`"`))] {
+		if c == '"' {
+			return p[:i]
+		}
+		if c == '\\' || c >= utf8.RuneSelf {
+			break
+		}
+	}
+	return nil
 }
 
 func (s *scanner) readLiteral(p []byte) int {

@@ -37,10 +37,7 @@ func count(mask uint64) int { return int((mask >> 7) * lowBits >> 56) }
 // number of bytes consumed and whether the value has ended.
 func (s *skipper) skip(p []byte) (n int, done bool) {
 	for n < len(p) {
-		words, long := s.skipWords(p[n:])
-		if n += words; long {
-			n += plainRun(p[n:])
-		}
+		n += s.skipWords(p[n:])
 		for stop := min(n+8, len(p)); n < stop; n++ {
 			if s.step(p[n]) {
 				return n + 1, true
@@ -68,9 +65,8 @@ func (s *skipper) step(c byte) bool {
 }
 
 // skipWords does the work of step eight bytes at a time. It stops before any
-// word in which the value might end, and in a long string. It returns the number
-// of bytes consumed. It calls nothing, so that its state stays in registers.
-func (s *skipper) skipWords(p []byte) (n int, long bool) {
+// word in which the value might end, and returns the number of bytes consumed.
+func (s *skipper) skipWords(p []byte) (n int) {
 	var inString, escaped uint64 // masks: every byte, and the first byte
 	if s.inString {
 		inString = highBits
@@ -79,13 +75,15 @@ func (s *skipper) skipWords(p []byte) (n int, long bool) {
 		escaped = 0x80
 	}
 	depth, plainWords := s.depth, 0
-	rest := p
-	for ; len(rest) >= 8 && plainWords <= longString; rest = rest[8:] {
-		word := binary.LittleEndian.Uint64(rest)
+	for len(p)-n >= 8 {
+		word := binary.LittleEndian.Uint64(p[n:])
 		low, ascii := word&^highBits, highBits&^word
 		quotes, slashes := equal(low, ascii&^escaped, '"'), equal(low, ascii&^escaped, '\\')
 		if quotes|slashes|^inString&highBits == 0 {
-			plainWords, escaped = plainWords+1, 0
+			n, escaped = n+8, 0
+			if plainWords++; plainWords > longString {
+				n += plainRun(p[n:])
+			}
 			continue
 		}
 		plainWords = 0
@@ -106,9 +104,10 @@ func (s *skipper) skipWords(p []byte) (n int, long bool) {
 		depth += count(equal(folded, ascii&^quoted, '{')) - closes
 		inString = (quoted >> 63) * highBits
 		escaped = escapesNextWord
+		n += 8
 	}
 	s.depth, s.inString, s.escaped = depth, inString != 0, escaped != 0
-	return len(p) - len(rest), plainWords > longString
+	return n
 }
 
 // plainRun returns how many bytes of p, which starts inside a string and outside
