@@ -67,9 +67,7 @@ func TestSeriesAreBounded(t *testing.T) {
 			serve(handlers[0], newRequest(pod))
 			want[[3]string{"failed", "", "panic"}]++
 
-			for _, name := range tel.Names() {
-				tel.WantCount(name, labels{"otel.metric.overflow": "true"}, 0)
-			}
+			tel.WantNoOverflow()
 			var failures int64
 			for key, count := range want {
 				tel.WantCount(semconv.RequestsName, labels{"outcome": key[0], "allowed": key[1], "error.type": key[2]}, count)

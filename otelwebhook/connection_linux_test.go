@@ -1,6 +1,7 @@
 package otelwebhook_test
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -56,6 +57,20 @@ func sendPod(t *testing.T, conn io.Writer, timeout time.Duration) {
 	fmt.Fprintf(conn, "POST /hook?timeout=%s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", timeout, len(body), body)
 }
 
+// bareFIN closes a TLS connection without close_notify.
+func bareFIN(conn net.Conn) { conn.(*tls.Conn).NetConn().Close() }
+
+func TestResetIsSeenWhereTheSocketIsKnown(t *testing.T) {
+	tel := telemetrytest.New(t)
+	conn, arrived, release := held(t, plainHTTP1, otelwebhook.NewHandler(answering(deny), tel.Options()...), func(s *http.Server) { otelwebhook.ObserveTLS(s, tel.Options()...) })
+	sendPod(t, conn, time.Minute)
+	<-arrived
+	_ = conn.(*net.TCPConn).SetLinger(0)
+	conn.Close()
+	close(release)
+	wantHas(t, spanLabels(tel), failedPod("canceled"))
+}
+
 func TestQuickAnswerToACallerThatHasLeft(t *testing.T) {
 	flushing := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(deny)))
@@ -63,18 +78,20 @@ func TestQuickAnswerToACallerThatHasLeft(t *testing.T) {
 		w.(http.Flusher).Flush()
 	})
 	for name, tt := range map[string]struct {
-		protocol      protocol
-		handler       http.Handler
-		timeout, wait time.Duration
-		reset         bool
-		want          string
+		protocol             protocol
+		handler              http.Handler
+		timeout, wait, pause time.Duration
+		leave                func(net.Conn)
+		want                 string
 	}{
 		"early":               {protocol: plainHTTP1, handler: answering(deny), timeout: time.Minute, want: "canceled"},
 		"early, TLS":          {protocol: tlsHTTP1, handler: answering(deny), timeout: time.Minute, want: "canceled"},
-		"early, reset":        {protocol: plainHTTP1, handler: answering(deny), timeout: time.Minute, reset: true, want: "canceled"},
+		"early, bare FIN":     {protocol: tlsHTTP1, handler: answering(deny), timeout: time.Minute, leave: bareFIN, want: "canceled"},
+		"late, bare FIN":      {protocol: tlsHTTP1, handler: answering(deny), timeout: time.Second / 2, wait: time.Second, leave: bareFIN, want: "timeout"},
+		"early, seen late":    {protocol: plainHTTP1, handler: answering(deny), timeout: time.Second, pause: time.Second, want: "canceled"},
 		"early, flushed":      {protocol: tlsHTTP1, handler: flushing, timeout: time.Minute, want: "canceled"},
 		"at the timeout":      {protocol: plainHTTP1, handler: answering(deny), timeout: time.Second / 2, wait: time.Second / 2, want: "timeout"},
-		"at the timeout, TLS": {protocol: tlsHTTP1, handler: answering(deny), timeout: time.Second / 2, wait: time.Second / 2, want: "timeout"},
+		"at the timeout, TLS": {protocol: tlsHTTP1, handler: answering(deny), timeout: 3 * time.Second, wait: 2900 * time.Millisecond, want: "timeout"},
 	} {
 		eachWayToAsk(t, name, func(t *testing.T, configure func(*http.Server)) {
 			tel := telemetrytest.New(t)
@@ -82,13 +99,17 @@ func TestQuickAnswerToACallerThatHasLeft(t *testing.T) {
 			sendPod(t, conn, tt.timeout)
 			<-arrived
 			time.Sleep(tt.wait)
-			if tt.reset {
-				_ = conn.(*net.TCPConn).SetLinger(0)
+			if tt.leave != nil {
+				tt.leave(conn)
 			}
 			conn.Close()
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(100*time.Millisecond + tt.pause)
 			close(release)
-			wantHas(t, spanLabels(tel), failedPod(tt.want))
+			got := telemetrytest.Admission(tel.Span().Attributes())
+			wantHas(t, got, failedPod(tt.want))
+			if hidden := tt.protocol == tlsHTTP1 && tt.leave == nil; hidden && (got["request.queue_duration"] != "" || tel.Count(semconv.QueueDurationName, nil) > 0) {
+				t.Errorf("close_notify hides the time in the queue, but got %v", got)
+			}
 			if tt.want == "timeout" && tel.Points(semconv.TimeoutUtilizationName)[0].Sum < 1 {
 				t.Errorf("utilization %v", tel.Points(semconv.TimeoutUtilizationName))
 			}
@@ -118,22 +139,40 @@ func testQueueDuration(t *testing.T, configure func(*http.Server)) {
 }
 
 func TestServerCloseIsAborted(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		for _, waits := range []bool{false, true} {
-			tel := telemetrytest.New(t)
-			server := listen(t, p, otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				drain(r)
-				_ = r.Context().Value(http.ServerContextKey).(*http.Server).Close()
-				if waits {
-					<-r.Context().Done()
+	for name, closeAndGoOn := range map[string]func(*http.Request, func() error){
+		"by the handler":             func(_ *http.Request, closeServer func() error) { _ = closeServer() },
+		"by the handler, that waits": func(r *http.Request, closeServer func() error) { _ = closeServer(); <-r.Context().Done() },
+		"by another goroutine": func(r *http.Request, closeServer func() error) {
+			go func() { _ = closeServer() }()
+			<-r.Context().Done()
+		},
+	} {
+		eachWayToAsk(t, name, func(t *testing.T, configure func(*http.Server)) {
+			for i := range 40 {
+				tel := telemetrytest.New(t)
+				server := listen(t, []protocol{plainHTTP1, tlsHTTP1}[i%2], otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					drain(r)
+					closeAndGoOn(r, r.Context().Value(http.ServerContextKey).(*http.Server).Close)
+					send(w, allow)
+				}), tel.Options()...), configure)
+				if _, _, err := post(t.Context(), server, "/hook?timeout=30s", recorded(t, podFile)); err == nil {
+					t.Fatal("the client got an answer")
 				}
-				send(w, allow)
-			}), tel.Options()...))
-			if _, _, err := post(t.Context(), server, "/hook?timeout=30s", recorded(t, podFile)); err == nil {
-				t.Fatal("the client got an answer")
+				wantHas(t, spanLabels(tel), failedPod("aborted"))
 			}
-			wantHas(t, spanLabels(tel), failedPod("aborted"))
-		}
+		})
+	}
+}
+
+func TestLongAnswerToACallerThatHasLeftIsCanceled(t *testing.T) {
+	eachWayToAsk(t, "", func(t *testing.T, configure func(*http.Server)) {
+		tel := telemetrytest.New(t)
+		conn, arrived, release := held(t, plainHTTP1, otelwebhook.NewHandler(answering(allow+strings.Repeat(" ", 16<<20)), tel.Options()...), configure)
+		sendPod(t, conn, time.Minute)
+		<-arrived
+		conn.Close()
+		close(release)
+		wantHas(t, spanLabels(tel), failedPod("canceled"))
 	})
 }
 
@@ -154,21 +193,63 @@ func TestCallerThatLeavesWithItsAnswer(t *testing.T) {
 	}
 }
 
-func TestRewrittenAddressIsNoClosedConnection(t *testing.T) {
-	tel := telemetrytest.New(t)
-	h := otelwebhook.NewHandler(answering(allow), tel.Options()...)
-	server := listen(t, plainHTTP1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/in-process" {
-			h.ServeHTTP(httptest.NewRecorder(), newRequest(recorded(t, podFile)).WithContext(r.Context()))
-			return
-		}
-		if r.URL.Path == "/rewritten" {
-			r.RemoteAddr = "192.0.2.7:4000"
-		}
-		h.ServeHTTP(w, r)
-	}))
-	for _, path := range []string{"/plain", "/rewritten", "/in-process"} {
-		_, _, _ = post(t.Context(), server, path+"?timeout=30s", recorded(t, podFile))
-		wantHas(t, spanLabels(tel), labels{"outcome": "allowed"})
+// proxied is a listener that rewrites every other caller's address, as one for the PROXY protocol does.
+type proxied struct {
+	net.Listener
+	accepted int
+}
+
+type proxiedConn struct {
+	net.Conn
+	remote net.Addr
+}
+
+func (c proxiedConn) RemoteAddr() net.Addr { return c.remote }
+
+func (l *proxied) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	l.accepted++
+	if err != nil || l.accepted%2 == 1 {
+		return conn, err
 	}
+	return proxiedConn{conn, &net.TCPAddr{IP: net.ParseIP([]string{"127.0.0.1", "192.0.2.7"}[l.accepted/2%2]), Port: 4}}, nil
+}
+
+func TestWhereWeCannotTellTheAnswerStands(t *testing.T) {
+	hiding := func(end func(context.Context) (context.Context, context.CancelFunc)) func(http.Handler) http.Handler {
+		return func(h http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				ctx, cancel := end(r.Context())
+				cancel()
+				h.ServeHTTP(&copyingWriter{ResponseWriter: w}, r.WithContext(ctx)) // a wrapper without Unwrap
+			})
+		}
+	}
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for name, outside := range map[string]func(http.Handler) http.Handler{
+			"nothing":   func(h http.Handler) http.Handler { return h },
+			"cancelled": hiding(context.WithCancel),
+			"expired":   hiding(func(ctx context.Context) (context.Context, context.CancelFunc) { return context.WithTimeout(ctx, 0) }),
+			"in process": func(h http.Handler) http.Handler {
+				return http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+					h.ServeHTTP(httptest.NewRecorder(), newRequest(recorded(t, podFile)).WithContext(r.Context()))
+				})
+			},
+		} {
+			tel := telemetrytest.New(t)
+			server := httptest.NewUnstartedServer(outside(otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				time.Sleep(20 * time.Millisecond) // long enough for the watchdog
+				answering(deny)(w, r)
+			}), tel.Options()...)))
+			server.Listener = &proxied{Listener: server.Listener}
+			start(t, p, server)
+			for i := range 4 {
+				_, _, _ = post(t.Context(), server, "/hook?timeout=30s", recorded(t, podFile))
+				if got := spanLabels(tel); got["outcome"] != "denied" {
+					t.Errorf("%s, connection %d: got %v", name, i+1, got)
+				}
+				server.Client().CloseIdleConnections()
+			}
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
 )
@@ -41,16 +42,17 @@ func SetFailureCause(ctx context.Context, cause string) {
 type callKey = struct{ OtelwebhookCall struct{} }
 
 // callContext is context.WithValue for a call, without the allocation.
-type callContext struct {
-	context.Context
-	call *call
-}
+type callContext struct{ call *call }
 
-func (c *callContext) Value(key any) any {
+func (c callContext) Deadline() (time.Time, bool) { return c.call.parent.Deadline() }
+func (c callContext) Done() <-chan struct{}       { return c.call.parent.Done() }
+func (c callContext) Err() error                  { return c.call.parent.Err() }
+
+func (c callContext) Value(key any) any {
 	if _, ok := key.(callKey); ok {
 		return c.call
 	}
-	return c.Context.Value(key)
+	return c.call.parent.Value(key)
 }
 
 func callFrom(ctx context.Context) *call {
@@ -63,7 +65,12 @@ func callFrom(ctx context.Context) *call {
 // writers and copies requests, but seldom their header maps. One that buffers the
 // answer, as http.TimeoutHandler does, passes the request on unread.
 func (c *call) continuesAs(w http.ResponseWriter, r *http.Request) bool {
-	return sameMap(w.Header(), c.header) || sameMap(r.Header, c.outside.Header) && !c.body.Touched()
+	if sameMap(w.Header(), c.header) {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return sameMap(r.Header, c.requests.traced.Header) && !c.body.Touched()
 }
 
 func sameMap(a, b http.Header) bool {
@@ -72,10 +79,11 @@ func sameMap(a, b http.Header) bool {
 
 // adopt applies the options of a handler that is wrapped inside this call's.
 func (c *call) adopt(inner *handler, r *http.Request) {
+	settings := inner.settingsFor(r)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.returned {
-		c.override(inner.settingsFor(r.Host, r.URL.Path, inner.pattern(r)))
+	if c.phase != returned {
+		c.settings.override(settings)
 		c.identify()
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"sync"
+	"slices"
+	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/log"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/conn"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/record"
 )
 
@@ -30,13 +33,7 @@ func NewHandler(next http.Handler, opts ...Option) http.Handler {
 func NewMiddleware(opts ...Option) func(http.Handler) http.Handler {
 	m := newMiddleware(newConfig(opts))
 	m.declareHooks()
-	return func(next http.Handler) http.Handler {
-		h := m.wrap(next)
-		if h.mux != nil && m.registry != nil {
-			m.muxes.Store(h.mux, true)
-		}
-		return h
-	}
+	return func(next http.Handler) http.Handler { return m.wrap(next) }
 }
 
 // middleware is what the handlers of one set of options share. Some routers wrap a
@@ -45,11 +42,10 @@ type middleware struct {
 	config
 	recorder record.Recorder
 	traced   http.Handler // otelhttp, around the call that is in the context
-	muxes    sync.Map     // the *http.ServeMux values that it has wrapped
 }
 
 func newMiddleware(c config) *middleware {
-	return &middleware{
+	m := &middleware{
 		config: c,
 		recorder: record.Recorder{
 			Metrics: record.MetricsOf(c.meterProvider),
@@ -61,6 +57,33 @@ func newMiddleware(c config) *middleware {
 			otelhttp.WithPropagators(c.propagators),
 		),
 	}
+	if c.registry != nil {
+		c.registry.NoteNames(c.name, c.namesByPath)
+		m.recorder.ObserveEntries(c.registry)
+	}
+	return m
+}
+
+// declareHooks starts the alerting series at zero for the names that the options give.
+func (m *middleware) declareHooks() {
+	names := m.givenNames()
+	if len(names) > 0 && m.registry != nil && m.webhookType == 0 {
+		m.recorder.DeclareFrom(m.namesWithoutEntry) // The others get their type from the registry.
+		return
+	}
+	for _, name := range names {
+		m.recorder.Declare(fact.Hook{Name: name, Type: m.webhookType})
+	}
+}
+
+func (m *middleware) namesWithoutEntry() (hooks []fact.Hook) {
+	entries := m.registry.Entries()
+	for _, name := range m.givenNames() {
+		if !slices.ContainsFunc(entries, func(e fact.Entry) bool { return e.Hook.Name == name }) {
+			hooks = append(hooks, fact.Hook{Name: name})
+		}
+	}
+	return hooks
 }
 
 type handler struct {
@@ -69,7 +92,7 @@ type handler struct {
 	mux  *http.ServeMux // next, if it is one
 	// What WrapServer knows: the handler's pattern, and the type that this suggests.
 	registeredAt string
-	likelyType   Type
+	likelyType   fact.Type
 }
 
 func (m *middleware) wrap(next http.Handler) *handler {
@@ -88,15 +111,28 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
-	c := newCall(h, w, r)
-	if outer == nil { // Otherwise the context's connection is the outer call's.
-		c.connection.Init(w, r)
+	c := &call{
+		handler:  h,
+		parent:   r.Context(),
+		start:    time.Now(),
+		budget:   budgetOf(r.URL.RawQuery),
+		requests: requests{received: r},
+		header:   w.Header(),
+		settings: h.settingsFor(r),
 	}
-	if span, ok := otelhttpSpan(r.Context()); ok && (outer == nil || !span.SpanContext().Equal(outer.span.SpanContext())) {
-		c.serve(w, &c.outside)
+	if outer == nil {
+		c.conn = conn.Of(w, r)
+	} else { // The connection in the context is the outer call's.
+		c.conn = conn.InProcess(r.Context())
+	}
+	traced := c.requests.forOtelhttp(callContext{c}, c.settings.pattern)
+	span, inOtelhttp := otelhttpSpan(r.Context())
+	if !inOtelhttp || outer != nil && span.SpanContext().Equal(outer.span.SpanContext()) {
+		h.traced.ServeHTTP(w, traced)
 		return
 	}
-	h.traced.ServeHTTP(w, &c.outside)
+	hideTokens(span, r, traced)
+	c.serve(w, traced)
 }
 
 // pattern asks a wrapped ServeMux ahead of time, because a call that hangs has to

@@ -113,7 +113,12 @@ func listen(t testing.TB, p protocol, h http.Handler, configure ...func(*http.Se
 	for _, f := range configure {
 		f(server.Config)
 	}
-	if server.EnableHTTP2 = p == tlsHTTP2; p == plainHTTP1 {
+	return start(t, p, server)
+}
+
+func start(t testing.TB, p protocol, server *httptest.Server) *httptest.Server {
+	server.EnableHTTP2 = p == tlsHTTP2
+	if p == plainHTTP1 {
 		server.Start()
 	} else {
 		server.StartTLS()

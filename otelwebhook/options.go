@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
 	"github.com/otelwebhook/admission/otelwebhook/internal/record"
 )
@@ -22,9 +23,9 @@ type Type int
 // The types of webhook.
 const (
 	// Validating is a webhook of a ValidatingWebhookConfiguration.
-	Validating = Type(hooks.Validating)
+	Validating = Type(fact.Validating)
 	// Mutating is a webhook of a MutatingWebhookConfiguration.
-	Mutating = Type(hooks.Mutating)
+	Mutating = Type(fact.Mutating)
 )
 
 // Option configures the middleware. One with a bad value is reported to
@@ -36,7 +37,7 @@ type optionFunc func(*config)
 func (f optionFunc) apply(c *config) { f(c) }
 
 type config struct {
-	webhookType    Type
+	webhookType    fact.Type
 	optIns         record.OptIns
 	registry       *hooks.Table
 	name           string
@@ -78,7 +79,7 @@ func WithNamesByPath(names map[string]string) Option {
 		c.namesByPath = maps.Clone(names)
 		for path, name := range names {
 			if !strings.HasPrefix(path, "/") || name == "" {
-				otel.Handle(fmt.Errorf("otelwebhook: WithNamesByPath: want a path with a leading slash and a name, got %q: %q", path, name))
+				otel.Handle(fmt.Errorf("otelwebhook: WithNamesByPath: want a path with a leading slash and a name, got %q: %q", record.WithoutTokens(path), name))
 				delete(c.namesByPath, path)
 			}
 		}
@@ -94,7 +95,7 @@ func WithType(t Type) Option {
 			otel.Handle(fmt.Errorf("otelwebhook: WithType: want Validating or Mutating, got %d", t))
 			return
 		}
-		c.webhookType = t
+		c.webhookType = fact.Type(t) //nolint:gosec // It is one of the two.
 	})
 }
 

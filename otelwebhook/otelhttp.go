@@ -11,15 +11,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+	"github.com/otelwebhook/admission/otelwebhook/internal/record"
+	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
 )
 
 // serveTraced runs inside otelhttp.
-func serveTraced(w http.ResponseWriter, r *http.Request) {
-	callFrom(r.Context()).serve(w, r)
-	// otelhttp v0.72 now takes metric labels from r.Host, which any caller can choose.
-	// The span has had it, and the handler has its own copy.
-	r.Host, r.Pattern = "", clip.Value(r.Pattern)
-}
+func serveTraced(w http.ResponseWriter, r *http.Request) { callFrom(r.Context()).serve(w, r) }
 
 // noTracer is the provider of a span that no tracer has started.
 var noTracer = trace.SpanFromContext(context.Background()).TracerProvider()
@@ -37,6 +34,17 @@ func otelhttpSpan(ctx context.Context) (span trace.Span, ok bool) {
 	}
 	_, ok = otelhttp.LabelerFromContext(ctx)
 	return span, ok
+}
+
+// hideTokens overwrites what an otelhttp further out has put on its span from received.
+func hideTokens(span trace.Span, received, traced *http.Request) {
+	if traced.URL != received.URL {
+		span.SetAttributes(httpconv.URLPath(traced.URL.Path))
+	}
+	if route := record.WithoutTokens(received.Pattern); route != received.Pattern {
+		span.SetName(received.Method + " " + routeOf(route))
+		span.SetAttributes(httpconv.HTTPRoute(routeOf(route)))
+	}
 }
 
 // readableSpan is a span that the SDK records.
@@ -59,7 +67,7 @@ type guardedTracer struct{ trace.Tracer }
 // context gets the real span: only otelhttp holds the guarded one.
 func (t guardedTracer) Start(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, trace.Span) {
 	c := callFrom(ctx)
-	if !fits(c.original) || !clip.Fits(name) {
+	if !fits(&c.requests.traced) || !clip.Fits(name) {
 		config := trace.NewSpanStartConfig(opts...)
 		opts = []trace.SpanStartOption{
 			trace.WithSpanKind(config.SpanKind()),
@@ -68,7 +76,6 @@ func (t guardedTracer) Start(ctx context.Context, name string, opts ...trace.Spa
 		}
 	}
 	ctx, c.guard.Span = t.Tracer.Start(ctx, clip.Value(name), opts...)
-	c.guard.call = c
 	return ctx, &c.guard
 }
 
@@ -102,7 +109,7 @@ func clipped(attributes []attribute.KeyValue) []attribute.KeyValue {
 
 type guardedSpan struct {
 	trace.Span
-	call *call
+	decided bool // the status is a decision's
 }
 
 // End looks redundant but is not. otelhttp defers it, and the SDK's End, when it
@@ -111,18 +118,24 @@ func (s *guardedSpan) End(opts ...trace.SpanEndOption) { s.Span.End(opts...) }
 
 // SetStatus leaves the status of an admission call to its verdict.
 func (s *guardedSpan) SetStatus(code codes.Code, description string) {
-	if !s.call.recorded {
+	if !s.decided {
 		s.Span.SetStatus(code, description)
 	}
 }
 
 func (s *guardedSpan) SetName(name string) { s.Span.SetName(clip.Value(name)) }
 
-// endSpanEarly ends the span before otelhttp would. status is the HTTP status if
-// one was sent.
-func (c *call) endSpanEarly(status int) {
-	if status != 0 {
-		c.span.SetAttributes(httpconv.HTTPResponseStatusCode(status))
+// keepDecisionOnSpan keeps otelhttp from undoing what has been recorded. One further out
+// would copy a panic's value into its span, and blank the description of an HTTP 5xx. It
+// cannot once the span has ended.
+func (c *call) keepDecisionOnSpan(d *record.Decision, handler verdict.Ending) {
+	c.guard.decided = true
+	furtherOut := c.guard.Span == nil
+	if !furtherOut || handler == verdict.Answered && d.HTTPStatus < http.StatusInternalServerError {
+		return
+	}
+	if d.HTTPStatus != 0 {
+		c.span.SetAttributes(httpconv.HTTPResponseStatusCode(d.HTTPStatus))
 	}
 	c.span.End()
 }

@@ -4,13 +4,21 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/otelwebhook"
+	"github.com/otelwebhook/admission/semconv"
 )
 
 func TestRecordedPatches(t *testing.T) {
@@ -32,9 +40,126 @@ func TestRecordedPatches(t *testing.T) {
 			"allowed":        {"outcome": "allowed", "error.type": ""},
 			"internal_error": {"outcome": "failed", "error.type": "invalid_patch", "failed_open": "false"},
 		}[row.APIServer]
+		if row.Request == "widget-create" && row.APIServer == "allowed" && dropsMetadata(t, row.Patch) {
+			want["error.type"] = "invalid_patch"
+		}
 		if got := spanLabels(tel); want == nil || !got.Has(want) {
 			t.Errorf("%sgot %v", line, got)
 		}
+	}
+}
+
+// dropsMetadata applies a patch to the recorded custom resource with the API server's
+// library, and reports whether ObjectMeta then refuses its labels or annotations.
+func dropsMetadata(t *testing.T, text []byte) bool {
+	var review admissionv1.AdmissionReview
+	patch, err := jsonpatch.DecodePatch(text)
+	if err := errors.Join(err, json.Unmarshal(recorded(t, "../patches/widget-create.json"), &review)); err != nil {
+		t.Fatal(err)
+	}
+	patched, err := patch.Apply(review.Request.Object.Raw)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var object struct {
+		Metadata struct{ Labels, Annotations map[string]string }
+	}
+	mismatch, _ := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(patched, &object))
+	return mismatch != nil && mismatch.Field != "Metadata"
+}
+
+// judgePatch returns the span of a call about a recorded object, with one text replaced in the request.
+func judgePatch(t *testing.T, file, patch string, replace ...string) (labels, string, int) {
+	tel, request := telemetrytest.New(t), strings.NewReplacer(replace...).Replace(string(withUID(recorded(t, "../patches/"+file+".json"))))
+	serve(otelwebhook.NewHandler(answering(patching(patch)), tel.Options()...), newRequest([]byte(request)))
+	span := tel.Span()
+	return telemetrytest.Admission(span.Attributes()), span.Status().Description, len(tel.Events())
+}
+
+func TestPatchThatWipesMetadata(t *testing.T) {
+	const label, annotations = `{"op":"add","path":"/metadata/labels/n","value":true}`, `{"op":"add","path":"/metadata/annotations","value":{"n":60}}`
+	for operations, want := range map[string]string{
+		label:                     "lost all of its labels:",
+		annotations:               "lost all of its annotations:",
+		label + "," + annotations: "lost all of its labels and annotations:",
+		`{"op":"add","path":"/metadata/labels","value":["a"]}`:  "lost all of its labels:",
+		`{"op":"add","path":"/metadata/labels/n","value":null}`: "",
+		`{"op":"add","path":"/spec/labels","value":{"n":60}}`:   "",
+		label + `,{"op":"remove","path":"/metadata/labels/n"}`:  "",
+	} {
+		got, description, events := judgePatch(t, "widget-create", "["+operations+"]")
+		wantHas(t, got, labels{"outcome": "allowed", "mutated": "true", "failed_open": "", "error.type": map[bool]string{true: "invalid_patch"}[want != ""]})
+		if !strings.Contains(description, want) || (events == 1) != (want != "") {
+			t.Errorf("%s: %q, with %d events", operations, description, events)
+		}
+	}
+}
+
+func TestKindThatMayBeBuiltIn(t *testing.T) {
+	for operation, want := range map[string][2]string{ // in gateway.networking.k8s.io, and in apps
+		`{"op":"remove","path":"/kind"}`:                     {"unknown", "allowed"},
+		`{"op":"add","path":"/kind","value":"Other"}`:        {"unknown", "failed"},
+		`{"op":"add","path":"/kind","value":5}`:              {"failed", "failed"},
+		`{"op":"add","path":"/metadata/labels/n","value":5}`: {"unknown", "unknown"},
+		`{"op":"add","path":"/spec/size","value":"5"}`:       {"allowed", "allowed"},
+	} {
+		for i, group := range []string{"gateway.networking.k8s.io", "apps"} {
+			if got, _, _ := judgePatch(t, "widget-create", "["+operation+"]", "example.com", group); got["outcome"] != want[i] {
+				t.Errorf("%s in %s: got %v, want %s", operation, group, got, want[i])
+			}
+		}
+	}
+}
+
+func TestTextThatLooksLikeAHugeNumber(t *testing.T) {
+	for _, text := range []string{"E-2024", "4e1234567890", "1e-999999999", " 1e-99999 ", strings.Repeat("7", 2000)} {
+		add := func(path string) string { return fmt.Sprintf(`{"op":"add","path":%q,"value":{"cpu":%q}}`, path, text) }
+		for _, tt := range []struct{ file, operations, want string }{
+			{"pod-create", add("/metadata/labels"), "allowed"},
+			{"widget-create", add("/spec/limits"), "allowed"},
+			{"secret-create", add("/data"), map[bool]string{true: "allowed", false: "failed"}[!strings.Contains(text, "-")]},
+			{"pod-create", add("/metadata/labels") + "," + add("/spec/priority"), "failed"},
+			{"pod-create", add("/spec/overhead"), "unknown"},
+		} {
+			if got, _, _ := judgePatch(t, tt.file, "["+tt.operations+"]"); got["outcome"] != tt.want {
+				t.Errorf("%.100s on %s: got %s, want %s", tt.operations, tt.file, got["outcome"], tt.want)
+			}
+		}
+	}
+}
+
+func TestKeptBodiesShareOneBudget(t *testing.T) {
+	const calls, size = 8, 7 << 20
+	tel, body := telemetrytest.New(t), podOfSize(t, size)
+	var read, served sync.WaitGroup
+	release := make(chan struct{})
+	call := func(answer string, hold bool) {
+		serve(otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if n, err := io.Copy(io.Discard, r.Body); n != int64(len(body)) {
+				t.Errorf("the handler read %d bytes, %v", n, err)
+			}
+			if hold {
+				read.Done()
+				<-release
+			}
+			send(w, answer)
+		}), tel.Options()...), newRequest(body))
+	}
+	before, patch := liveHeap(), patching(benchPatches["Pod"])
+	for range calls {
+		read.Add(1)
+		served.Go(func() { call(patch, true) })
+		read.Wait()
+	}
+	if held := liveHeap() - before; held > 25<<20 {
+		t.Errorf("%d calls hold %d MiB", calls, held>>20)
+	}
+	call(deny+strings.Repeat(" ", 1<<20), false) // An answer still has room, and needs no object.
+	close(release)
+	served.Wait()
+	call(patch, false)
+	for outcome, want := range map[string]int64{"denied": 1, "allowed": 3 + 1, "unknown": calls - 3} {
+		tel.WantCount(semconv.RequestsName, labels{"outcome": outcome}, want)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/otelwebhook"
+	"github.com/otelwebhook/admission/semconv"
 )
 
 // exported returns every string in the telemetry, by where it stands.
@@ -163,6 +164,47 @@ func TestEveryStringIsValidAndShort(t *testing.T) {
 	for where, want := range map[string]int{"admission.message": 1024, "admission.object.name": 256, "url.path": 254, "user_agent.original": 256} {
 		if got := len(texts[where][0]); got != want {
 			t.Errorf("%s has %d bytes, want %d", where, got, want)
+		}
+	}
+}
+
+func TestTokenInThePathIsReplaced(t *testing.T) {
+	const kept = "/validate-infrastructure-cluster-x-k8s-io-v1beta2-awsmanagedcontrolplane"
+	hexToken := strings.Repeat("0123456789abcdef", 4)
+	for path, want := range map[string]string{
+		"/validate/" + hexToken:                              "/validate/REDACTED",
+		"/validate/" + strings.ToUpper(hexToken[:32]) + "/a": "/validate/REDACTED/a",
+		"/3F2504E0-4f89-11d3-9a0c-0305e82c3301/mutate":       "/REDACTED/mutate",
+		"/validate/token-" + hexToken:                        "/validate/REDACTED",
+		kept:                                                 kept,
+	} {
+		tel := telemetrytest.New(t)
+		hook := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != path {
+				t.Errorf("the handler got %s", r.URL.Path)
+			}
+			answering(deny)(w, r)
+		})
+		wrap := func(h http.Handler, opts ...otelwebhook.Option) http.Handler {
+			return otelwebhook.NewHandler(h, tel.Options(opts...)...)
+		}
+		traced := otelhttp.NewMiddleware("", otelhttp.WithTracerProvider(tel.TracerProvider), otelhttp.WithMeterProvider(tel.MeterProvider))
+		operator := otelwebhook.WrapServer(muxServer{http.NewServeMux()}, tel.Options()...)
+		operator.Register(path, hook)
+		shared := withEntries(t, "Validating", entry("a", path, "Fail", anyRequest), entry("b", path, "Fail", anyRequest))
+		for _, h := range []http.Handler{
+			wrap(hook), wrap(muxOf(path, hook)), muxOf(path, wrap(hook)), wrap(http.HandlerFunc(muxOf(path, hook).ServeHTTP)), operator.WebhookMux(),
+			traced(wrap(muxOf(path, hook))), traced(muxOf(path, wrap(hook))), muxOf(path, traced(wrap(hook))), wrap(hook, shared),
+		} {
+			serve(h, requestTo(t, path))
+			spans := tel.Spans.Ended()
+			wantHas(t, telemetrytest.LabelsOf(spans[len(spans)-1].Attributes()), labels{"webhook.name": want, "url.path": want})
+		}
+		tel.WantCount(semconv.RequestsName, labels{"webhook.name": want, "webhook.type": "validating", "outcome": "denied"}, map[bool]int64{false: 1, true: 2}[path == kept])
+		for where, values := range exported(tel) {
+			if path != want && strings.Contains(strings.Join(values, " "), path) {
+				t.Errorf("%s is in %s", path, where)
+			}
 		}
 	}
 }

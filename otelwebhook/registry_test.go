@@ -76,13 +76,13 @@ func TestFirstFailOpenRaisesASeriesThatWasZero(t *testing.T) {
 		before[fmt.Sprint(p.Labels)] = p.Count
 		names[p.Labels["webhook.name"]]++
 	}
-	if got := fmt.Sprint(names); got != "map[/unlisted:9 closed:9 open:17]" {
+	if got := fmt.Sprint(names); got != "map[/unlisted:9 closed:9 elsewhere:9 open:17]" {
 		t.Errorf("series by name: %s", got)
 	}
 	serve(server.WebhookMux(), requestTo(t, "/validate-a"))
 	wantHas(t, spanLabels(tel), labels{"webhook.type": "mutating"})
 	raised := moved(tel, semconv.FailuresName)[0]
-	wantEqual(t, raised.Labels, labels{"webhook.name": "open", "error.type": "malformed_response", "failed_open": "true"})
+	wantEqual(t, raised.Labels, labels{"webhook.name": "open", "webhook.type": "mutating", "error.type": "malformed_response", "failed_open": "true"})
 	if count, existed := before[fmt.Sprint(raised.Labels)]; !existed || count != 0 {
 		t.Error("the series was not there at zero")
 	}
@@ -100,10 +100,8 @@ func TestLargeRegistry(t *testing.T) {
 	if with, without := allocations(large), allocations(nil); with > without && !raceDetector {
 		t.Errorf("%v allocations with the registry, %v without", with, without)
 	}
-	for _, name := range tel.Names() {
-		tel.WantCount(name, labels{"otel.metric.overflow": "true"}, 0)
-	}
-	if got := len(tel.Points(semconv.FailuresName)); got >= 2000 {
-		t.Errorf("%d failure series", got)
+	tel.WantNoOverflow()
+	if got := len(tel.Points(semconv.FailuresName)); got < 1800 {
+		t.Errorf("only %d failure series: the room was not filled", got)
 	}
 }

@@ -45,13 +45,13 @@ func TestNamespacesAndRulesFoldByThemselves(t *testing.T) {
 		callScripted(h, bytes.ReplaceAll(pod, []byte(`"shop"`), []byte(strconv.Quote(word(n)))), deny, "rule-"+strconv.Itoa(n%10))
 	}
 	tel.WantCount(semconv.RequestsName, labels{"object.namespace": word(0)}, 1)
-	tel.WantCount(semconv.RequestsName, labels{"object.namespace": "_OTHER"}, calls-250)
+	tel.WantCount(semconv.RequestsName, labels{"object.namespace": "_OTHER"}, calls-150)
 	tel.WantCount(semconv.RequestsName, labels{"rule": "rule-7", "reason": "Forbidden", "resource": "pods"}, calls/10)
 
 	for n := range calls {
 		callScripted(h, pod, deny, word(n))
 	}
-	tel.WantCount(semconv.RequestsName, labels{"rule": "_OTHER"}, calls-120)
+	tel.WantCount(semconv.RequestsName, labels{"rule": "_OTHER"}, calls-40)
 	tel.WantCount(semconv.RequestsName, labels{"reason": "Forbidden", "resource": "pods"}, 2*calls)
 	spans := tel.Spans.Ended()
 	wantHas(t, telemetrytest.Admission(spans[len(spans)-1].Attributes()), labels{"rule": word(calls - 1), "object.namespace": "shop"})
@@ -101,4 +101,38 @@ func TestWrongPathsLeaveNamesForRealOnes(t *testing.T) {
 	serve(h, requestTo(t, "/real"))
 	tel.WantCount(semconv.FailuresName, labels{"webhook.name": "/" + word(0)}, 1)
 	tel.WantCount(semconv.ResponsesName, labels{"webhook.name": "/real"}, 1)
+}
+
+func TestPlainAllowsCrowdOutNothing(t *testing.T) {
+	tel, pod := telemetrytest.New(t), recorded(t, podFile)
+	h := otelwebhook.NewHandler(scripted, tel.Options()...)
+	for n := range 3000 {
+		callScripted(h, bytes.ReplaceAll(pod, []byte(`"pods"`), []byte(strconv.Quote(word(n)))), allow, word(n))
+	}
+	for answer, want := range map[string]labels{
+		review(podUID, `"allowed":true,"warnings":["a"]`):      {"warned": "true"},
+		patching(benchPatches["Pod"]):                          {"mutated": "true"},
+		review(podUID, `"allowed":true,"status":{"code":500}`): {"error.type": "handler_error"},
+		deny: {"outcome": "denied"},
+	} {
+		callScripted(h, pod, answer, "first")
+		want["rule"], want["resource"] = "first", "pods"
+		tel.WantCount(semconv.RequestsName, want, 1)
+	}
+}
+
+func TestOneNameForBothTypes(t *testing.T) {
+	tel := telemetrytest.New(t)
+	for kind, answer := range map[otelwebhook.Type]string{otelwebhook.Mutating: "broken", otelwebhook.Validating: deny} {
+		serve(otelwebhook.NewHandler(answering(answer), tel.Options(otelwebhook.WithName("a"), otelwebhook.WithType(kind))...), requestTo(t, "/hook"))
+	}
+	tel.WantCount(semconv.FailuresName, labels{"webhook.type": "mutating"}, 1)
+	tel.WantCount(semconv.ResponsesName, labels{"webhook.type": "validating"}, 1)
+	for _, name := range tel.Names() {
+		for _, p := range tel.Points(name) {
+			if (p.Labels["webhook.name"] == "") != (p.Labels["webhook.type"] == "") {
+				t.Errorf("%s has %v", name, p.Labels)
+			}
+		}
+	}
 }

@@ -1,21 +1,25 @@
 package otelwebhook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
+	"github.com/otelwebhook/admission/otelwebhook/internal/record"
 )
 
 // Server is controller-runtime's webhook.Server, restated so that this module
 // need not import it. C is healthz.Checker, and is inferred.
-type Server[C any] interface {
+type Server[C ~func(*http.Request) error] interface {
 	NeedLeaderElection() bool
 	Register(path string, hook http.Handler)
 	Start(ctx context.Context) error
@@ -35,18 +39,17 @@ type Server[C any] interface {
 // free, and answers 404 there. After Start, use Register for that pattern, not the mux.
 //
 // The result is no *webhook.DefaultServer. Code that needs one must keep s.
-func WrapServer[C any](s Server[C], opts ...Option) Server[C] {
+func WrapServer[C ~func(*http.Request) error](s Server[C], opts ...Option) Server[C] {
 	c := newConfig(opts)
 	c.name = ""
 	w := &wrappedServer[C]{Server: s, middleware: newMiddleware(c)}
 	if c.registry != nil {
-		c.registry.AddRouter(w.serves)
-		w.middleware.recorder.DeclareFrom(w.hooks)
+		w.middleware.recorder.DeclareFrom(w.hooksWithoutEntry)
 	}
 	return w
 }
 
-type wrappedServer[C any] struct {
+type wrappedServer[C ~func(*http.Request) error] struct {
 	Server[C]
 	middleware *middleware
 
@@ -62,17 +65,9 @@ const conversionPath = "/convert"
 func (s *wrappedServer[C]) Register(path string, hook http.Handler) {
 	m := s.middleware
 	h := m.wrap(hook)
-	switch {
-	case strings.HasPrefix(path, "/validate-"):
-		h.likelyType = Validating
-	case strings.HasPrefix(path, "/mutate-"):
-		h.likelyType = Mutating
-	}
-	h.registeredAt = path
-	if name := m.namesByPath[path]; name != "" {
-		m.recorder.Declare(name)
-	} else if m.registry == nil && path != conversionPath {
-		m.recorder.Declare(path)
+	h.registeredAt, h.likelyType = path, likelyType(path)
+	if m.registry == nil && path != conversionPath {
+		m.recorder.Declare(s.hookAt(path))
 	}
 
 	s.mu.Lock()
@@ -89,20 +84,38 @@ func (s *wrappedServer[C]) Register(path string, hook http.Handler) {
 
 func (s *wrappedServer[C]) Start(ctx context.Context) error {
 	s.takeRoot()
+	if s.middleware.recorder.ObservesCertificates() {
+		checking, stop := context.WithCancel(ctx)
+		defer stop()
+		go awaitStart(checking, s.StartedChecker())
+	}
 	return s.Server.Start(ctx)
+}
+
+// awaitStart runs the server's own readiness check until it passes. That check is a
+// handshake, which TLSOption waits for.
+func awaitStart(ctx context.Context, check func(*http.Request) error) {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/readyz", nil)
+	for wait := time.Millisecond; check != nil && check(request) != nil && wait < time.Minute; wait *= 2 {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
 }
 
 func (s *wrappedServer[C]) takeRoot() {
 	// A mux panics over a pattern that conflicts with one of the program's.
 	defer func() {
 		if conflict := recover(); conflict != nil {
-			otel.Handle(fmt.Errorf("otelwebhook: calls to unregistered paths will not be seen: %v", conflict))
+			otel.Handle(fmt.Errorf("otelwebhook: calls to unregistered paths will not be seen: %s", record.WithoutTokens(fmt.Sprint(conflict))))
 		}
 	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	mux := s.WebhookMux()
-	if s.root != nil || slices.Contains(s.paths, "/") || mux != nil && muxServes(mux, "/") {
+	if s.root != nil || slices.Contains(s.paths, "/") || hasRoot(mux) {
 		return
 	}
 	root := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -121,27 +134,40 @@ func (s *wrappedServer[C]) takeRoot() {
 	s.root = s.middleware.wrap(http.NotFoundHandler())
 }
 
-// serves is the server's hooks.Router.
-func (s *wrappedServer[C]) serves(path string) (served, known bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.paths, func(registered string) bool {
-		return registered == path || strings.HasSuffix(registered, "/") && strings.HasPrefix(path, registered)
-	}), true
+func hasRoot(mux *http.ServeMux) bool {
+	if mux == nil {
+		return false
+	}
+	_, pattern := mux.Handler(&http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/"}})
+	return pattern != ""
 }
 
-// hooks returns the server's hooks in the registry, and by their paths those that
-// the registry does not have.
-func (s *wrappedServer[C]) hooks() []hooks.Hook {
+// likelyType returns the type that one of the builder's paths stands for.
+func likelyType(path string) fact.Type {
+	switch {
+	case strings.HasPrefix(path, "/validate-"):
+		return fact.Validating
+	case strings.HasPrefix(path, "/mutate-"):
+		return fact.Mutating
+	}
+	return 0
+}
+
+// hookAt returns the hook at a path as it is without a registry.
+func (s *wrappedServer[C]) hookAt(path string) fact.Hook {
 	m := s.middleware
-	declared := m.localHooks()
+	return fact.Hook{Name: cmp.Or(m.namesByPath[path], path), Type: cmp.Or(m.webhookType, likelyType(path))}
+}
+
+// hooksWithoutEntry returns the server's hooks that the registry does not have.
+func (s *wrappedServer[C]) hooksWithoutEntry() (hooks []fact.Hook) {
 	s.mu.Lock()
 	paths := s.paths
 	s.mu.Unlock()
 	for _, path := range paths {
-		if path != conversionPath && m.namesByPath[path] == "" && m.registry.Lacks(path) {
-			declared = append(declared, hooks.Hook{Name: path})
+		if path != conversionPath && s.middleware.registry.Lacks(path) {
+			hooks = append(hooks, s.hookAt(path))
 		}
 	}
-	return declared
+	return hooks
 }

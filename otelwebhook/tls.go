@@ -6,8 +6,9 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/certs"
+	"github.com/otelwebhook/admission/otelwebhook/internal/conn"
 	"github.com/otelwebhook/admission/otelwebhook/internal/record"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 )
 
 // ObserveTLS reports on the certificate that server is serving, and counts its failed
@@ -21,48 +22,69 @@ import (
 // made in memory if server.TLSConfig has the certificate. If not, as after
 // ListenAndServeTLS with file names, it is a connection to the server's own listener.
 func ObserveTLS(server *http.Server, opts ...Option) {
-	c := newConfig(opts)
-	metrics, watcher := record.MetricsOf(c.meterProvider), newCertificateWatcher(c)
-	metrics.ObserveCertificates(watcher.report)
+	watcher, metrics := watchCertificates(newConfig(opts))
 	countFailure := metrics.CountHandshakes()
 
 	baseContext, connContext, connState := server.BaseContext, server.ConnContext, server.ConnState
 	server.BaseContext = func(listener net.Listener) context.Context {
-		if mux, ok := server.Handler.(*http.ServeMux); ok && c.registry != nil {
-			c.registry.AddRouter(func(path string) (served, known bool) { return muxServes(mux, path), true })
-		}
-		watcher.watch(server.TLSConfig, listener.Addr())
+		watcher.Watch(server.TLSConfig, listener.Addr())
 		if baseContext == nil {
 			return context.Background()
 		}
 		return baseContext(listener)
 	}
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		if ctx = wire.ConnContext(ctx, conn); connContext == nil {
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		ctx = conn.Lend(ctx, c)
+		if connContext == nil {
 			return ctx
 		}
-		return connContext(ctx, conn)
+		return connContext(ctx, c)
 	}
-	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if secured, ok := conn.(*tls.Conn); ok && state == http.StateClosed && !watcher.isOwn(conn) {
+	server.ConnState = func(c net.Conn, state http.ConnState) {
+		if secured, ok := c.(*tls.Conn); ok && state == http.StateClosed && !watcher.IsOwn(c) {
+			watcher.NoteHandshake(secured.ConnectionState().ServerName, c)
 			// On a closed connection this returns the result of the earlier handshake.
 			if err := secured.Handshake(); err != nil {
 				countFailure(err)
 			}
 		}
 		if connState != nil {
-			connState(conn, state)
+			connState(c, state)
 		}
 	}
 }
 
 // TLSOption returns an entry for the TLSOpts of controller-runtime's webhook.Options
-// that reports on the certificate as [ObserveTLS] does. It leaves the configuration as
-// it is. Failed handshakes are not counted, because that server hides its connections.
+// that reports on the certificate as [ObserveTLS] does. It changes no handshake. Failed
+// ones are not counted, because that server hides its connections.
+//
+// It wraps GetConfigForClient, so put it after any entry that sets that. It reports from
+// the server's first handshake on, which [WrapServer] makes as soon as the server is up.
 func TLSOption(opts ...Option) func(*tls.Config) {
-	c := newConfig(opts)
-	watcher := newCertificateWatcher(c)
-	record.MetricsOf(c.meterProvider).ObserveCertificates(watcher.report)
-	// The server sets GetCertificate after this has run, so it keeps the pointer.
-	return func(config *tls.Config) { watcher.watch(config, nil) }
+	watcher, _ := watchCertificates(newConfig(opts))
+	return func(config *tls.Config) {
+		next := config.GetConfigForClient
+		// The server goes on writing to config after this returns. A handshake shows
+		// that it has finished, and makes its writes safe to read.
+		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			watcher.Watch(config, nil)
+			watcher.NoteHandshake(hello.ServerName, hello.Conn)
+			if next == nil {
+				return nil, nil
+			}
+			return next(hello)
+		}
+	}
+}
+
+func watchCertificates(c config) (*certs.Watcher, *record.Metrics) {
+	watcher, metrics := certs.NewWatcher(c.registry), record.MetricsOf(c.meterProvider)
+	metrics.ObserveCertificates(watcher.Report)
+	if c.registry != nil {
+		metrics.ObserveEntries(c.registry)
+		if c.name != "" || len(c.namesByPath) > 0 {
+			c.registry.NoteNames(c.name, c.namesByPath)
+		}
+	}
+	return watcher, metrics
 }

@@ -2,6 +2,7 @@ package otelwebhook_test
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,7 +61,7 @@ func TestCertificateIsFollowedThroughRotations(t *testing.T) {
 		leaf := tt.certificate.Leaf
 		telemetrytest.Eventually(t, "the expiry", func() bool { return tel.Count(semconv.CertificateExpirationName, nil) == leaf.NotAfter.Unix() })
 		tel.WantCount(semconv.CertificateLifetimeName, nil, int64(leaf.NotAfter.Sub(leaf.NotBefore).Seconds()))
-		want := fmt.Sprint([]telemetrytest.Point{{Labels: labels{"webhook.name": "pods"}, Count: map[bool]int64{true: 1}[tt.refusal == ""]}})
+		want := fmt.Sprint([]telemetrytest.Point{{Labels: labels{"webhook.name": "pods", "webhook.type": "validating"}, Count: map[bool]int64{true: 1}[tt.refusal == ""]}})
 		if got := fmt.Sprint(tel.Points(semconv.CertificateTrustedName)); got != want {
 			t.Errorf("%q: got %s, want %s", tt.refusal, got, want)
 		}
@@ -117,14 +119,40 @@ func TestFailedHandshakesByCause(t *testing.T) {
 	tel.WantCount(semconv.HandshakeFailuresName, nil, 5)
 }
 
+// The race detector holds that the server's own writes to its configuration are not raced.
 func TestTLSOptionSeesWhatIsSetAfterIt(t *testing.T) {
-	tel, ca, config := telemetrytest.New(t), telemetrytest.NewCA(t), new(tls.Config)
+	tel, ca := telemetrytest.New(t), telemetrytest.NewCA(t)
+	var earlier atomic.Int64
+	config := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { earlier.Add(1); return nil, nil }}
 	otelwebhook.TLSOption(tel.Options(trusting(t, ca))...)(config)
-	if config.GetCertificate != nil || len(tel.Names()) > 0 {
-		t.Fatalf("the configuration was changed, or %v are reported too early", tel.Names())
-	}
+	var collecting sync.WaitGroup
+	collecting.Go(func() { tel.WantCount(semconv.CertificateExpirationName, nil, 0) })
 	certificate := ca.Issue(time.Hour, serviceHost)
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &certificate, nil }
+	collecting.Wait()
+
+	client, server := net.Pipe()
+	go func() { _ = tls.Server(server, config).Handshake() }()
+	defer client.Close()
+	if err := tls.Client(client, ca.Client(serviceHost)).Handshake(); err != nil || earlier.Load() != 1 {
+		t.Fatalf("the handshake: %v, after %d calls of the earlier GetConfigForClient", err, earlier.Load())
+	}
 	tel.WantCount(semconv.CertificateExpirationName, nil, certificate.Leaf.NotAfter.Unix())
 	tel.WantCount(semconv.CertificateTrustedName, labels{"webhook.name": "pods"}, 1)
+}
+
+func TestExpirationIsThatOfTheFirstCertificateToEnd(t *testing.T) {
+	const day = 24 * time.Hour
+	for name, caLasts := range map[string]time.Duration{"the CA ends tomorrow": day, "the CA has ended": -time.Minute, "the CA lasts": 400 * day} {
+		t.Run(name, func(t *testing.T) {
+			tel, ca := telemetrytest.New(t), telemetrytest.NewCAFor(t, caLasts)
+			served := ca.Issue(300*day, serviceHost)
+			ca.PEM = append(telemetrytest.NewCAFor(t, time.Hour).PEM, ca.PEM...)                                                                     // One that is not in the chain does not count.
+			serveObserved(t, &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{served}}}, "", "", tel.Options(trusting(t, ca))...) //nolint:gosec // As above.
+			telemetrytest.Eventually(t, "the expiry", func() bool { return tel.Count(semconv.CertificateExpirationName, nil) > 0 })
+			first := map[bool]*x509.Certificate{true: ca.Leaf(), false: served.Leaf}[caLasts < 300*day]
+			tel.WantCount(semconv.CertificateExpirationName, nil, first.NotAfter.Unix())
+			tel.WantCount(semconv.CertificateLifetimeName, nil, first.NotAfter.Unix()-first.NotBefore.Unix())
+		})
+	}
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/record"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
 )
 
 const (
-	// watchDelay puts off watching the context, which most calls never need.
+	// watchDelay puts off following the context, which most calls never need.
 	watchDelay = 10 * time.Millisecond
 	// closeGrace is how long net/http is given, after it has cancelled a context,
 	// to say that the connection or stream has closed as well.
@@ -18,11 +19,11 @@ const (
 )
 
 // watchdog concludes a call when the API server gives up on it, since a stuck
-// handler may never return. call.mu guards it.
+// handler may never return.
 type watchdog struct {
-	timer        *time.Timer
-	stopWatching func() bool // nil until the context is watched
-	abandoned    bool        // it has concluded the call
+	timer    *time.Timer
+	unfollow func() bool   // from the phase watched on
+	recorded chan struct{} // from the phase abandoned on
 }
 
 // budgetOf returns the timeout that the API server states in the query, or zero.
@@ -40,72 +41,83 @@ func budgetOf(query string) time.Duration {
 func (c *call) startWatchdog() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timer = time.AfterFunc(watchDelay, c.check)
+	c.watchdog.timer = time.AfterFunc(watchDelay, c.watch)
 }
 
-func (c *call) stopWatchdog() {
-	if c.timer != nil {
-		c.timer.Stop()
+func (w *watchdog) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
 	}
-	if c.stopWatching != nil {
-		c.stopWatching()
+	if w.unfollow != nil {
+		w.unfollow()
 	}
 }
 
-// awaitClose waits for net/http to explain a cancelled context, but never so long
-// that an answer would miss its timeout.
-func (c *call) awaitClose() {
+// watch runs after watchDelay, when the context ends, and at the end of the budget: on
+// HTTP/1.1 the context is never cancelled while part of the body is unread.
+func (c *call) watch() {
+	c.awaitExplanation()
+	decision, recorded := c.abandonIfEnded()
+	if recorded == nil {
+		return
+	}
+	defer close(recorded)
+	c.handler.recorder.Record(c.ctx, c.span, &decision)
+	c.span.End()
+}
+
+// abandonIfEnded concludes a call whose handler still runs, if its caller is gone. It
+// then returns a channel to close once the decision is recorded.
+func (c *call) abandonIfEnded() (decision record.Decision, recorded chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase >= abandoned {
+		return decision, nil
+	}
+	if c.phase == running {
+		c.phase = watched
+		c.watchdog.unfollow = context.AfterFunc(c.ctx, c.watch)
+	}
+	c.identify()
+	end := c.end(handlerExit{})
+	left, ending := c.budget-end.Now.Sub(end.Arrival()), end.Ending()
+	// A handler that has delivered its answer gets until the end of the budget to return.
+	lingers := ending == verdict.Answered && left > 0
+	if ending == verdict.Running || lingers || !c.body.Review().IsAdmission() {
+		if left > 0 {
+			c.watchdog.timer.Reset(left)
+		}
+		return decision, nil
+	}
+	c.judge(&decision)
+	c.conclude(&decision, &end, handlerExit{})
+	c.phase = abandoned
+	c.shown.Abandon()
+	c.watchdog.recorded = make(chan struct{})
+	return decision, c.watchdog.recorded
+}
+
+// awaitExplanation waits for net/http to say why it has cancelled the context, but never
+// so long that an answer would miss its timeout.
+func (c *call) awaitExplanation() {
+	if c.ctx.Err() == nil {
+		return
+	}
 	patience := closeGrace
 	if c.budget > 0 {
 		patience = min(patience, (c.budget-time.Since(c.start))/2)
 	}
-	c.connection.AwaitClose(patience)
-}
-
-// explainEndedContext finds out, when the handler is done, why its context has ended.
-func (c *call) explainEndedContext() {
-	if err := c.ctx.Err(); err != nil && c.body.IsAdmission() {
-		c.connection.Notice(err)
-		c.awaitClose()
+	for c.mayBeClosing(patience) {
+		time.Sleep(time.Millisecond)
 	}
 }
 
-// onContextEnd runs when the context of a slow call ends.
-func (c *call) onContextEnd() {
-	c.mu.Lock()
-	if !c.returned {
-		c.connection.Notice(c.ctx.Err())
-	}
-	c.mu.Unlock()
-	c.awaitClose()
-	c.check()
-}
-
-// check concludes the call if its handler is still running and its caller is gone. It
-// runs after watchDelay, when the context ends, and at the end of the budget: on
-// HTTP/1.1 the context is never cancelled while part of the body is unread.
-func (c *call) check() {
+func (c *call) mayBeClosing(patience time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.returned || c.concluded {
-		return
+	if c.phase >= abandoned || !c.body.Review().IsAdmission() {
+		return false
 	}
-	if c.stopWatching == nil {
-		c.stopWatching = context.AfterFunc(c.ctx, c.onContextEnd)
-	}
-	c.identify()
-	end := c.end(handlerExit{})
-	left, ending := c.budget-end.Queued()-end.Now.Sub(c.start), end.Ending()
-	// A handler that has delivered its answer gets until the end of the budget to return.
-	if ending == verdict.Running || ending == verdict.Answered && left > 0 || !c.request.Review.IsAdmission() {
-		if left > 0 {
-			c.timer.Reset(left)
-		}
-		return
-	}
-	c.record(c.judge(), &end, handlerExit{})
-	c.endSpanEarly(0)
-	if c.abandoned = c.active != nil; c.abandoned {
-		c.active.Abandoned.Add(1)
-	}
+	sent := c.writer.Sent()
+	return c.conn.MayBeClosing(patience, c.body.ReadToEnd(), sent.Status != 0 && !sent.Late)
 }

@@ -7,6 +7,8 @@ const (
 	// WebhookNameKey (string) is the webhook's name from the options or the
 	// registry, else its route, else the request's path.
 	WebhookNameKey = attribute.Key("admission.webhook.name")
+	// WebhookTypeKey (string) is "validating" or "mutating", absent if unknown.
+	WebhookTypeKey = attribute.Key("admission.webhook.type")
 	// OutcomeKey (string) is what the API server concludes from the call.
 	OutcomeKey = attribute.Key("admission.outcome")
 	// ErrorTypeKey (string) is why the call failed, or [ErrorTypeHandlerError]
@@ -48,11 +50,14 @@ const (
 	ObjectNamespaceKey = attribute.Key("admission.object.namespace")
 )
 
+// EntryNameKey (string) is an entry's name as the API server's metrics have it. It is on
+// [EntryInfoName] only.
+const EntryNameKey = attribute.Key("admission.entry.name")
+
 // Attributes of spans and events only.
 const (
-	// WebhookTypeKey (string) is "validating" or "mutating", absent if unknown.
-	WebhookTypeKey = attribute.Key("admission.webhook.type")
-	// FailurePolicyKey (string) is "Fail" or "Ignore", absent if unknown.
+	// FailurePolicyKey (string) is "Fail" or "Ignore", absent if unknown. It is also on
+	// [EntryInfoName].
 	FailurePolicyKey = attribute.Key("admission.webhook.failure_policy")
 	// RequestUIDKey (string) identifies the call, not the object. It equals the
 	// UID attribute of the API server's span.

@@ -1,5 +1,7 @@
 package semconv
 
+// Every metric that has the webhook's name also has its type, where that is known.
+
 // The counter for drilling down. Its attributes are the webhook's name,
 // operation, resource, subresource, dry run, outcome, allowed, code, reason,
 // mutated, warned, error type, failed open, rule and, if asked for, namespace.
@@ -74,7 +76,7 @@ const (
 const (
 	CertificateExpirationName        = "admission.webhook.certificate.expiration"
 	CertificateExpirationUnit        = "s"
-	CertificateExpirationDescription = "Unix time at which the certificate now being served expires."
+	CertificateExpirationDescription = "Unix time at which the certificate now being served, or a CA that it depends on, expires."
 )
 
 // The gauge by which rules tell a short-lived certificate from an overdue one.
@@ -89,6 +91,15 @@ const (
 	CertificateTrustedName        = "admission.webhook.certificate.trusted"
 	CertificateTrustedUnit        = "{status}"
 	CertificateTrustedDescription = "1 if the API server would accept the certificate now being served, else 0."
+)
+
+// The gauge of this server's entries in the webhook configurations. It is always 1, by
+// [EntryNameKey], the name under which the entry's calls are counted, its type and its
+// failure policy.
+const (
+	EntryInfoName        = "admission.webhook.entry.info"
+	EntryInfoUnit        = "{entry}"
+	EntryInfoDescription = "The entries in the webhook configurations that lead to this server."
 )
 
 // The counter of failed TLS handshakes, by error type.

@@ -52,7 +52,8 @@ var (
 	// request's.
 	ErrorTypeVersionMismatch = ErrorTypeKey.String("version_mismatch")
 	// ErrorTypeInvalidPatch is a patch or patchType that the API server refuses,
-	// or a patch that does not apply to the object or leaves it undecodable.
+	// or a patch that does not apply to the object or leaves it undecodable. With
+	// [OutcomeAllowed], it is a patch that costs a custom resource its labels or annotations.
 	ErrorTypeInvalidPatch = ErrorTypeKey.String("invalid_patch")
 	// ErrorTypeHandlerError is an answer with a code of 500 or more, by which a
 	// handler reports its own failure. Its outcome is [OutcomeDenied] or

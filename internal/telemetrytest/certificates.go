@@ -25,10 +25,16 @@ type CA struct {
 }
 
 // NewCA returns a new authority.
-func NewCA(t testing.TB) *CA {
+func NewCA(t testing.TB) *CA { return NewCAFor(t, 365*24*time.Hour) }
+
+// Leaf returns the authority's own certificate.
+func (ca *CA) Leaf() *x509.Certificate { return ca.certificate.Leaf }
+
+// NewCAFor returns a new authority that ends after validFor.
+func NewCAFor(t testing.TB, validFor time.Duration) *CA {
 	ca := &CA{t: t}
 	ca.certificate = ca.sign(&x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().AddDate(1, 0, 0),
+		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().Add(validFor),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
 	ca.PEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.certificate.Leaf.Raw})
@@ -48,6 +54,11 @@ func (ca *CA) Issue(validFor time.Duration, hosts ...string) tls.Certificate {
 	}
 	template.Subject.CommonName = "webhook"
 	return ca.sign(template)
+}
+
+// IssueForCommonName returns a certificate that has no subject alternative name.
+func (ca *CA) IssueForCommonName(name string) tls.Certificate {
+	return ca.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour)})
 }
 
 func (ca *CA) sign(template *x509.Certificate) tls.Certificate {

@@ -189,6 +189,17 @@ func (tel *Telemetry) WantCount(name string, with Labels, want int64) {
 	}
 }
 
+// WantNoOverflow fails the test if an instrument has passed the SDK's limit on series. It
+// looks for the series, whose value may well be zero.
+func (tel *Telemetry) WantNoOverflow() {
+	tel.t.Helper()
+	for _, name := range tel.Names() {
+		if slices.ContainsFunc(tel.Points(name), func(p Point) bool { return p.Labels["otel.metric.overflow"] != "" }) {
+			tel.t.Errorf("%s has overflowed", name)
+		}
+	}
+}
+
 // Events returns the log records so far.
 func (tel *Telemetry) Events() []sdklog.Record {
 	tel.events.mu.Lock()

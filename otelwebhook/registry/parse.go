@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	sigsyaml "sigs.k8s.io/yaml"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
 )
 
@@ -25,7 +26,8 @@ import (
 // JSON, in several documents or in lists, with other kinds in between.
 //
 // Every entry is taken for one of this program's. Since a manifest's Service name is
-// often a placeholder, a call's path is enough to match.
+// often a placeholder, a call's path is enough to match. An entry with no path matches
+// any, because a controller fills that in.
 //
 // An error names the document at fault. Manifests without any webhook are one too.
 func Parse(manifests []byte) (*Registry, error) {
@@ -52,7 +54,7 @@ func Parse(manifests []byte) (*Registry, error) {
 	if len(entries) == 0 {
 		return nil, errors.New("registry: the manifests hold no ValidatingWebhookConfiguration or MutatingWebhookConfiguration with a webhook")
 	}
-	table := &hooks.Table{FromManifests: true}
+	table := new(hooks.Table)
 	table.Replace(entries)
 	return hooks.NewRegistry(table), nil
 }
@@ -79,7 +81,7 @@ type header struct {
 	Kind       string `json:"kind"`
 }
 
-var kinds = map[string]hooks.Type{"ValidatingWebhookConfiguration": hooks.Validating, "MutatingWebhookConfiguration": hooks.Mutating}
+var kinds = map[string]fact.Type{"ValidatingWebhookConfiguration": fact.Validating, "MutatingWebhookConfiguration": fact.Mutating}
 
 // appendEntries appends the entries of one object or list. The items of a typed list
 // have no header of their own, and get implied.
@@ -104,7 +106,8 @@ func appendEntries(entries []*hooks.Entry, document json.RawMessage, implied hea
 		err = utiljson.Unmarshal(document, &list)
 	}
 	for i := 0; err == nil && i < len(list.Items); i++ {
-		if entries, err = appendEntries(entries, list.Items[i], header{h.APIVersion, itemKind}); err != nil {
+		entries, err = appendEntries(entries, list.Items[i], header{h.APIVersion, itemKind})
+		if err != nil {
 			err = fmt.Errorf("item %d: %w", i+1, err)
 		}
 	}
@@ -116,7 +119,7 @@ func appendConfiguration(entries []*hooks.Entry, document json.RawMessage, h hea
 		Metadata struct {
 			Name string `json:"name"`
 		} `json:"metadata"`
-		Webhooks []json.RawMessage `json:"webhooks"`
+		Webhooks []any `json:"webhooks"`
 	}
 	if err := utiljson.Unmarshal(document, &configuration); err != nil {
 		return nil, fmt.Errorf("%s %q: %w", h.Kind, configuration.Metadata.Name, err)
@@ -125,21 +128,41 @@ func appendConfiguration(entries []*hooks.Entry, document json.RawMessage, h hea
 	if strings.HasSuffix(h.APIVersion, "/v1beta1") {
 		d = v1beta1Defaults
 	}
-	for i, text := range configuration.Webhooks {
-		var w webhook
-		var entry *hooks.Entry
-		err := utiljson.Unmarshal(text, &w)
-		if _, bad := errors.AsType[base64.CorruptInputError](err); bad {
-			err = fmt.Errorf("caBundle: %w", err)
-		}
-		if err == nil {
-			entry, err = w.entry(kinds[h.Kind], d)
-		}
+	for i, fields := range configuration.Webhooks {
+		entry, err := manifestEntry(fields, kinds[h.Kind], d)
 		if err != nil {
 			return nil, fmt.Errorf("%s %q: webhook %d: %w", h.Kind, configuration.Metadata.Name, i+1, err)
 		}
-		entry.Placeholder = entry.Namespace == "system" // as kubebuilder writes it
 		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+// manifestEntry takes the fields as kubectl does: decoded and written again, which makes 5.0 a whole number.
+func manifestEntry(fields any, kind fact.Type, d defaults) (*hooks.Entry, error) {
+	var w webhook
+	text, err := json.Marshal(fields)
+	if err == nil {
+		err = utiljson.Unmarshal(text, &w)
+	}
+	if _, bad := errors.AsType[base64.CorruptInputError](err); bad {
+		return nil, fmt.Errorf("caBundle: %w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	entry, err := w.entry(kind, d)
+	if err != nil {
+		return nil, err
+	}
+	entry.FromManifest = true
+	if service := w.ClientConfig.Service; service != nil {
+		if service.Namespace == "system" { // as kubebuilder writes it
+			entry.Target = hooks.PlaceholderService
+		}
+		if service.Path == nil {
+			entry.Path = hooks.AnyPath
+		}
+	}
+	return entry, nil
 }

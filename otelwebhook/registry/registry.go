@@ -6,7 +6,6 @@
 package registry
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
 )
 
@@ -44,29 +44,31 @@ type webhook struct {
 	TimeoutSeconds *int32                            `json:"timeoutSeconds"`
 }
 
-func (w *webhook) entry(kind hooks.Type, d defaults) (*hooks.Entry, error) {
+func (w *webhook) entry(kind fact.Type, d defaults) (*hooks.Entry, error) {
 	timeout := time.Duration(ptr.Deref(w.TimeoutSeconds, d.timeoutSeconds)) * time.Second
 	e := &hooks.Entry{
-		Hook:  hooks.Hook{Name: w.Name, Type: kind, MinTimeout: timeout, MaxTimeout: timeout},
-		Rules: w.Rules,
-		// Manifests hold a lone newline where a CA is to be injected.
-		CABundle: bytes.TrimSpace(w.ClientConfig.CABundle),
+		Hook:     fact.Hook{Name: w.Name, Type: kind, MinTimeout: timeout, MaxTimeout: timeout},
+		Rules:    w.Rules,
+		CABundle: w.ClientConfig.CABundle,
 	}
 	if w.Name == "" {
 		return nil, errors.New("it has no name")
 	}
 	switch policy := ptr.Deref(w.FailurePolicy, d.policy); policy {
 	case registration.Fail:
-		e.Policy = hooks.Fail
+		e.Policy = fact.Fail
 	case registration.Ignore:
-		e.Policy = hooks.Ignore
+		e.Policy = fact.Ignore
 	default:
 		return nil, fmt.Errorf("failurePolicy is %q: want Fail or Ignore", policy)
 	}
 	switch service := w.ClientConfig.Service; {
 	case service != nil:
 		e.Address = hooks.Address{Host: service.Name + "." + service.Namespace + ".svc", Port: strconv.Itoa(int(ptr.Deref(service.Port, 443)))}
-		e.Path, e.Namespace = ptr.Deref(service.Path, ""), service.Namespace
+		e.Path, e.Target = ptr.Deref(service.Path, ""), hooks.Service
+		if e.Address == (hooks.Address{Host: "kubernetes.default.svc", Port: "443"}) {
+			e.Target = hooks.Aggregated
+		}
 	case w.ClientConfig.URL != nil:
 		u, err := url.Parse(*w.ClientConfig.URL)
 		if err != nil || u.Host == "" {

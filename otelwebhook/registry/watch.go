@@ -1,13 +1,13 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 	"sync"
+	"time"
 
 	registration "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,17 +18,25 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
 )
 
-const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+const (
+	// patience is how long the API server may be silent before that is reported.
+	patience = 5 * time.Second
+	// answerTimeout is how long until a request is given up, and made again.
+	answerTimeout = time.Minute
+)
+
+var errNoAnswer = errors.New("the API server does not answer")
 
 // Watch follows the cluster's webhook configurations until ctx ends. It needs to list
 // and watch validatingwebhookconfigurations and mutatingwebhookconfigurations.
 //
 // It never waits for the API server, and no call waits for it. Until the configurations
 // have come, calls are reported as without a registry. Without permission, or with the
-// API server away, it warns once on [slog.Default], keeps what it knew, and tries again.
+// API server away or silent, it warns once on [slog.Default], keeps what it knew, and tries again.
 //
 // The error is for a config from which no client can be made. The Registry is then
 // nil, which otelwebhook.WithRegistry ignores.
@@ -37,9 +45,8 @@ func Watch(ctx context.Context, config *rest.Config) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("registry: %w", err)
 	}
-	namespace, _ := os.ReadFile(namespaceFile) // Outside a pod there is none.
 	w := &watcher{
-		table:   &hooks.Table{Namespace: strings.TrimSpace(string(namespace))},
+		table:   new(hooks.Table),
 		changed: make(chan struct{}, 1),
 		failing: map[string]bool{},
 	}
@@ -47,11 +54,13 @@ func Watch(ctx context.Context, config *rest.Config) (*Registry, error) {
 		validating: w.inform(ctx, client, validating, &registration.ValidatingWebhookConfiguration{}),
 		mutating:   w.inform(ctx, client, mutating, &registration.MutatingWebhookConfiguration{}),
 	}
-	for _, informer := range w.informers {
+	for resource, informer := range w.informers {
 		go informer.Run(ctx.Done())
-		go func() { // An empty list makes no event.
+		go func() {
+			silent := w.reportSilence(ctx, resource)
 			cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
-			w.notify()
+			silent.Stop()
+			w.report(ctx, resource, nil) // It also publishes an empty list, which makes no event.
 		}()
 	}
 	go w.publish(ctx)
@@ -97,7 +106,10 @@ func (w *watcher) inform(ctx context.Context, client *rest.RESTClient, resource 
 	}
 	informer := cache.NewSharedInformer(&cache.ListWatch{
 		ListFunc: func(options metav1.ListOptions) (runtime.Object, error) {
-			list, err := request(&options).Do(ctx).Get()
+			defer w.reportSilence(ctx, resource).Stop()
+			listing, cancel := context.WithTimeout(ctx, answerTimeout)
+			defer cancel()
+			list, err := request(&options).Do(listing).Get()
 			if err != nil {
 				w.report(ctx, resource, err)
 			}
@@ -105,9 +117,12 @@ func (w *watcher) inform(ctx context.Context, client *rest.RESTClient, resource 
 		},
 		WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) {
 			options.Watch = true
-			events, err := request(&options).Watch(ctx)
-			// A server that refuses to stream the first list is asked for a plain one next.
-			if _, refused := errors.AsType[*apierrors.StatusError](err); !refused || options.SendInitialEvents == nil {
+			defer w.reportSilence(ctx, resource).Stop()
+			events, err := openWatch(ctx, request(&options))
+			_, refused := errors.AsType[*apierrors.StatusError](err)
+			switch streamsList := options.SendInitialEvents != nil; {
+			case streamsList && refused: // It is asked for a plain list next.
+			case err != nil || w.informers[resource].HasSynced():
 				w.report(ctx, resource, err)
 			}
 			return events, err
@@ -121,6 +136,34 @@ func (w *watcher) inform(ctx context.Context, client *rest.RESTClient, resource 
 	return informer
 }
 
+// openWatch starts a watch, or fails if the API server does not begin to answer.
+func openWatch(ctx context.Context, request *rest.Request) (watch.Interface, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer time.AfterFunc(answerTimeout, cancel).Stop()
+	events, err := request.Watch(ctx)
+	// After a timeout or a closed connection, client-go returns an empty watch and no error.
+	if _, streams := events.(*watch.StreamWatcher); !streams {
+		cancel()
+		return nil, cmp.Or(err, errNoAnswer)
+	}
+	return openedWatch{events, cancel}, nil
+}
+
+type openedWatch struct {
+	watch.Interface
+	cancel context.CancelFunc
+}
+
+func (w openedWatch) Stop() {
+	w.Interface.Stop()
+	w.cancel()
+}
+
+// reportSilence reports a failure unless the timer is stopped in time.
+func (w *watcher) reportSilence(ctx context.Context, resource string) *time.Timer {
+	return time.AfterFunc(patience, func() { w.report(ctx, resource, errNoAnswer) })
+}
+
 // report notes how an attempt to read a resource went, and logs when that changes.
 func (w *watcher) report(ctx context.Context, resource string, err error) {
 	if ctx.Err() != nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
@@ -131,11 +174,13 @@ func (w *watcher) report(ctx context.Context, resource string, err error) {
 	defer w.mu.Unlock()
 	switch wasFailing := len(w.failing) > 0; {
 	case err != nil:
-		if w.failing[resource] = true; !wasFailing {
+		w.failing[resource] = true
+		if !wasFailing {
 			slog.WarnContext(ctx, "otelwebhook: cannot read the webhook configurations, and will keep trying", "error", err)
 		}
 	case w.failing[resource]:
-		if delete(w.failing, resource); len(w.failing) == 0 {
+		delete(w.failing, resource)
+		if len(w.failing) == 0 {
 			slog.InfoContext(ctx, "otelwebhook: reading the webhook configurations again")
 		}
 	}
@@ -175,19 +220,19 @@ func (w *watcher) settled() bool {
 }
 
 func (w *watcher) entries() (entries []*hooks.Entry) {
-	add := func(kind hooks.Type, hook webhook) {
+	add := func(kind fact.Type, hook webhook) {
 		if entry, err := hook.entry(kind, v1Defaults); err == nil { // The API server has validated it.
 			entries = append(entries, entry)
 		}
 	}
 	for _, object := range w.informers[validating].GetStore().List() {
 		for _, h := range object.(*registration.ValidatingWebhookConfiguration).Webhooks {
-			add(hooks.Validating, webhook{h.Name, h.ClientConfig, h.Rules, h.FailurePolicy, h.TimeoutSeconds})
+			add(fact.Validating, webhook{h.Name, h.ClientConfig, h.Rules, h.FailurePolicy, h.TimeoutSeconds})
 		}
 	}
 	for _, object := range w.informers[mutating].GetStore().List() {
 		for _, h := range object.(*registration.MutatingWebhookConfiguration).Webhooks {
-			add(hooks.Mutating, webhook{h.Name, h.ClientConfig, h.Rules, h.FailurePolicy, h.TimeoutSeconds})
+			add(fact.Mutating, webhook{h.Name, h.ClientConfig, h.Rules, h.FailurePolicy, h.TimeoutSeconds})
 		}
 	}
 	return entries

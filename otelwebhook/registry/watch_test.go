@@ -3,18 +3,17 @@ package registry_test
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/otelwebhook/admission/internal/telemetrytest"
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/registry"
 )
 
@@ -74,8 +73,8 @@ func TestWatchWarnsOnceKeepsWhatItKnewAndRecovers(t *testing.T) {
 	c, logged := newCluster(t, webhook("pods", "a", "/validate", "Fail")), telemetrytest.Logged(t)
 	c.status.Store(http.StatusForbidden)
 	r := c.watch(t)
-	policy := func() hooks.Policy { return lookup(r, "a.shop.svc:443", "/validate").Policy }
-	outage := func(warnings int, known hooks.Policy) {
+	policy := func() fact.Policy { return lookup(r, "a.shop.svc:443", "/validate").Policy }
+	outage := func(warnings int, known fact.Policy) {
 		before := c.refusals.Load()
 		telemetrytest.Eventually(t, "several attempts", func() bool { return c.refusals.Load() >= before+3 })
 		if got := strings.Count(logged(), "WARN"); got != warnings || policy() != known {
@@ -84,42 +83,34 @@ func TestWatchWarnsOnceKeepsWhatItKnewAndRecovers(t *testing.T) {
 		c.status.Store(0)
 	}
 	outage(1, 0)
-	telemetrytest.Eventually(t, "the recovery", func() bool { return policy() == hooks.Fail && strings.Contains(logged(), "again") })
+	telemetrytest.Eventually(t, "the recovery", func() bool { return policy() == fact.Fail && strings.Contains(logged(), "again") })
 
 	c.set(webhook("pods", "a", "/validate", "Ignore"))
 	c.status.Store(http.StatusServiceUnavailable)
 	c.CloseClientConnections()
-	outage(2, hooks.Fail)
-	telemetrytest.Eventually(t, "the new policy", func() bool { return policy() == hooks.Ignore })
+	outage(2, fact.Fail)
+	telemetrytest.Eventually(t, "the new policy", func() bool { return policy() == fact.Ignore })
 }
 
-func TestWatchTellsThisServersEntriesFromOthers(t *testing.T) {
-	c := newCluster(t, webhook("a1", "a", "/validate", "Fail"), webhook("a2", "a", "/only-a", "Fail"), webhook("b1", "b", "/validate", "Ignore"))
-	for name, tt := range map[string]struct {
-		learn func(*registry.Registry)
-		want  []string
-	}{
-		"nothing known": {func(*registry.Registry) {}, nil},
-		"a call":        {func(r *registry.Registry) { lookup(r, "A.shop.svc", "/validate") }, []string{"a1", "a2"}},
-		"another port":  {func(r *registry.Registry) { lookup(r, "a.shop.svc:8443", "/validate") }, nil},
-		"a certificate": {func(r *registry.Registry) {
-			hooks.TableOf(r).Serving(telemetrytest.NewCA(t).Issue(time.Hour, "b.shop.svc").Leaf)
-		}, []string{"b1"}},
-		"a path of one Service": {func(r *registry.Registry) {
-			hooks.TableOf(r).AddRouter(func(path string) (bool, bool) { return path == "/only-a", true })
-		}, []string{"a2"}},
-	} {
-		r := c.watch(t)
-		telemetrytest.Eventually(t, "the entries", func() bool { return hooks.TableOf(r).Lacks("/none") })
-		tt.learn(r)
-		var got []string
-		for _, entry := range hooks.TableOf(r).Local() {
-			got = append(got, entry.Name)
-		}
-		if !slices.Equal(got, tt.want) {
-			t.Errorf("%s: got %v, want %v", name, got, tt.want)
+func TestWatchWarnsOfASilentAPIServer(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0") // The kernel accepts, and nobody answers.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	headerOnly := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}))
+	t.Cleanup(headerOnly.Close)
+	logged, hosts := telemetrytest.Logged(t), []string{"http://" + listener.Addr().String(), "https://" + listener.Addr().String(), headerOnly.URL}
+	for _, host := range hosts {
+		if _, err := registry.Watch(t.Context(), &rest.Config{Host: host}); err != nil {
+			t.Fatal(err)
 		}
 	}
+	telemetrytest.Eventually(t, "a warning for each", func() bool { return strings.Count(logged(), "does not answer") == len(hosts) })
 }
 
 func TestWatchWithoutConfig(t *testing.T) {

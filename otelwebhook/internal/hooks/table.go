@@ -1,12 +1,13 @@
 package hooks
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
 
 // Registry is a Table as users hold it: a value with no methods. It is declared
@@ -25,26 +26,18 @@ func TableOf(r *Registry) *Table {
 }
 
 // Table holds the entries of webhook configurations. Its methods may be called
-// concurrently. Set the exported fields before first use.
+// concurrently, but Replace by only one goroutine.
 type Table struct {
-	// FromManifests says that all entries are this program's, and that their
-	// addresses may be placeholders.
-	FromManifests bool
-	// Namespace is that of this pod, if it is known.
-	Namespace string
-
 	index atomic.Pointer[index] // nil until the first Replace
 
-	mu sync.Mutex
-	// local has every address of the current entries. It is true of those that
-	// are known to lead to this server.
-	local   map[Address]*atomic.Bool
-	routers []Router
+	// The names that options give: to paths, and to whole handlers.
+	namesByPath, handlerNames sync.Map
 }
 
 type index struct {
-	entries []*Entry
-	routes  map[route]*candidates
+	entries  []*Entry
+	routes   map[route]*candidates
+	evidence map[route]*evidence
 }
 
 // route is where calls go. One without an Address stands for its path on any host.
@@ -56,62 +49,57 @@ type route struct {
 // candidates are the entries that share a route.
 type candidates struct {
 	entries []*Entry
-	agreed  Hook
-	local   *atomic.Bool // of the route's address
+	agreed  fact.Hook
+	// What a call teaches: of the entries' server, and of their route.
+	server, route *evidence
 }
 
 // Replace makes entries the Table's content.
 func (t *Table) Replace(entries []*Entry) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	next, local := &index{entries: entries, routes: map[route]*candidates{}}, map[Address]*atomic.Bool{}
-	add := func(r route, e *Entry) {
-		if next.routes[r] == nil {
-			next.routes[r] = &candidates{agreed: e.Hook, local: local[e.Address]}
-		}
-		c := next.routes[r]
-		c.entries, c.agreed = append(c.entries, e), c.agreed.agreement(e.Hook)
+	next := &index{entries: entries, routes: map[route]*candidates{}, evidence: map[route]*evidence{}}
+	var known map[route]*evidence
+	if last := t.index.Load(); last != nil {
+		known = last.evidence
+	}
+	evidenceOf := func(r route) *evidence {
+		next.evidence[r] = cmp.Or(next.evidence[r], known[r], new(evidence))
+		return next.evidence[r]
 	}
 	for _, e := range entries {
-		if local[e.Address] == nil {
-			if local[e.Address] = t.local[e.Address]; local[e.Address] == nil {
-				local[e.Address] = new(atomic.Bool)
-			}
+		server, own := evidenceOf(e.server()), evidenceOf(e.route())
+		routes := []route{e.route()}
+		if e.FromManifest || e.Target == Aggregated {
+			routes = append(routes, route{path: e.Path})
 		}
-		add(route{e.Address, e.Path}, e)
-		if t.FromManifests {
-			add(route{path: e.Path}, e)
+		for _, r := range routes {
+			c := cmp.Or(next.routes[r], &candidates{agreed: e.Hook, server: server, route: own})
+			c.entries = append(c.entries, e)
+			c.agreed = agreement(c.agreed, e.Hook)
+			next.routes[r] = c
 		}
 	}
-	t.local = local
 	t.index.Store(next)
 }
 
-// Lacks reports whether the Table is loaded and has no entry with a path.
+func (e *Entry) route() route { return route{e.Address, e.Path} }
+
+// Lacks reports whether the Table is loaded and has no entry for a path.
 func (t *Table) Lacks(path string) bool {
 	index := t.index.Load()
-	return index != nil && !slices.ContainsFunc(index.entries, func(e *Entry) bool { return e.Path == path })
+	return index != nil && !slices.ContainsFunc(index.entries, func(e *Entry) bool { return e.Path == path || e.Path == AnyPath })
 }
 
-// Lookup returns the hook that a call to host and path is for. Among entries that
-// share both, the rules decide. If several are left it returns what they agree on.
-// It neither waits nor allocates.
-func (t *Table) Lookup(host, path string, request *wire.Request) Hook {
-	index := t.index.Load()
-	if index == nil {
-		return Hook{}
-	}
-	if path != "/" {
-		path = strings.TrimSuffix(path, "/")
-	}
-	c := index.routes[route{AddressOf(host), path}]
+// Lookup returns the hook that a call to host and path is for. Among entries that share
+// both, the rules decide. If several are left it returns what they agree on, under their
+// path unless that is a name. givenName is what an option calls the hook, if anything.
+// Lookup never waits.
+func (t *Table) Lookup(host, path string, request *fact.Request, givenName string) fact.Hook {
+	c := t.index.Load().candidates(AddressOf(host), path)
 	if c == nil {
-		if c = index.routes[route{path: path}]; c == nil {
-			return Hook{}
-		}
+		return fact.Hook{}
 	}
-	if request.Review.IsAdmission() && !c.local.Load() {
-		c.local.Store(true)
+	if request.Review.IsAdmission() {
+		c.noteCall(givenName)
 	}
 	if len(c.entries) == 1 {
 		return c.agreed
@@ -121,10 +109,26 @@ func (t *Table) Lookup(host, path string, request *wire.Request) Hook {
 		switch {
 		case !e.matches(request):
 		case found:
-			hook = hook.agreement(e.Hook)
+			hook = agreement(hook, e.Hook)
 		default:
 			hook, found = e.Hook, true
 		}
 	}
+	hook.Name = cmp.Or(hook.Name, c.entries[0].Path)
 	return hook
+}
+
+func (x *index) candidates(address Address, path string) *candidates {
+	if x == nil {
+		return nil
+	}
+	if path != "/" {
+		path = strings.TrimSuffix(path, "/")
+	}
+	for _, r := range [...]route{{address, path}, {path: path}, {address, AnyPath}, {path: AnyPath}} {
+		if c := x.routes[r]; c != nil {
+			return c
+		}
+	}
+	return nil
 }

@@ -7,71 +7,136 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 	"github.com/otelwebhook/admission/semconv"
 )
 
-// Declare makes the alerting series of a name exist at zero, so that increase() sees
+// maxEntries keeps entry.info under the SDK's limit on series.
+const maxEntries = 1900
+
+// sources are what is asked at each collection. The slices only grow.
+type sources struct {
+	declared     []fact.Hook
+	hooks        []func() []fact.Hook
+	registries   []Registry
+	certificates []func(context.Context) fact.Certificates
+	handshakes   bool
+}
+
+// Registry knows this server's entries.
+type Registry interface{ Entries() []fact.Entry }
+
+// Declare makes the alerting series of a hook exist at zero, so that increase() sees
 // its first denial or failure.
-func (m *Metrics) Declare(name string) {
-	m.webhooks.chosen(name)
+func (m *Metrics) Declare(hook fact.Hook) {
+	hasRoom := m.webhook(idOf(hook), chosenName).id != otherWebhook
+	if !hasRoom {
+		hook = fact.Hook{Name: semconv.Other}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.declared[hooks.Hook{Name: name}] = true
+	if !slices.Contains(m.sources.declared, hook) {
+		m.sources.declared = append(m.sources.declared, hook)
+	}
 }
 
 // DeclareFrom does what Declare does for the hooks that source returns at each collection.
-func (m *Metrics) DeclareFrom(source func() []hooks.Hook) {
+func (m *Metrics) DeclareFrom(source func() []fact.Hook) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.hookSources = append(m.hookSources, source)
+	m.sources.hooks = append(m.sources.hooks, source)
+}
+
+// ObserveEntries reports a registry's entries, and declares their hooks.
+func (m *Metrics) ObserveEntries(r Registry) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !slices.Contains(m.sources.registries, r) {
+		m.sources.registries = append(m.sources.registries, r)
+	}
 }
 
 // observe runs at the start of each collection. The zeros are recorded here because
 // the global provider drops what is recorded before an SDK is installed.
 func (m *Metrics) observe(ctx context.Context, observer metric.Observer) error {
-	m.mu.Lock()
-	declared, sources, certificates, handshakesOn := slices.Collect(maps.Keys(m.declared)), m.hookSources, m.certificates, m.handshakesOn
-	m.mu.Unlock()
+	m.mu.RLock()
+	s := m.sources
+	m.mu.RUnlock()
 
-	// First, because a certificate tells the registry which hooks are this server's.
-	m.observeCertificates(ctx, observer, certificates)
-	if handshakesOn {
+	// First, because a certificate tells the registry which entries are this server's.
+	m.observeCertificates(ctx, observer, s.certificates)
+	if s.handshakes {
 		m.seedHandshakes(ctx)
 	}
-	for _, source := range sources {
+	declared := slices.Clone(s.declared)
+	for _, source := range s.hooks {
 		declared = append(declared, source()...)
+	}
+	var entries []fact.Entry
+	for _, registry := range s.registries {
+		entries = append(entries, registry.Entries()...)
+	}
+	for _, entry := range entries[:min(len(entries), maxEntries)] {
+		m.observeEntry(observer, entry)
+		declared = append(declared, entry.Counted, entry.Hook)
 	}
 	for _, hook := range declared {
 		m.seed(ctx, hook)
 	}
+	m.observeRunning(observer)
+	return nil
+}
+
+func (m *Metrics) observeEntry(observer metric.Observer, entry fact.Entry) {
+	var list attributeList
+	list.text(semconv.EntryNameKey, clip.Value(entry.Name))
+	list.text(semconv.WebhookNameKey, m.webhook(idOf(entry.Counted), chosenName).id.name)
+	list.constant(&webhookTypes[entry.Hook.Type])
+	list.constant(&policies[entry.Hook.Policy])
+	observer.ObserveInt64(m.entryInfo, 1, metric.WithAttributes(list...))
+}
+
+func (m *Metrics) observeRunning(observer metric.Observer) {
+	m.mu.RLock()
+	all := slices.Collect(maps.Values(m.webhooks.known))
+	m.mu.RUnlock()
 	inUse := false
-	for _, hook := range m.webhooks.all() {
-		if active := hook.Active.Load(); active > 0 || hook.listed.Load() {
+	for _, hook := range all {
+		if active := hook.active.Load(); active > 0 || hook.listed.Load() {
 			observer.ObserveInt64(m.active, active, hook.series.observe...)
-			observer.ObserveInt64(m.abandoned, hook.Abandoned.Load(), hook.series.observe...)
+			observer.ObserveInt64(m.abandoned, hook.abandoned.Load(), hook.series.observe...)
 			inUse = true
 		}
 	}
 	if inUse {
 		observer.ObserveFloat64(m.startTime, float64(m.started().UnixMilli())/1000)
 	}
-	return nil
 }
 
-func (m *Metrics) seed(ctx context.Context, declared hooks.Hook) {
-	hook := m.webhooks.chosen(declared.Name)
+func (m *Metrics) seed(ctx context.Context, declared fact.Hook) {
+	hook := m.webhook(idOf(declared), chosenName)
 	m.list(hook)
-	m.responses.Add(ctx, 0, m.response(hook, wire.True, semconv.CodeUnset).add...)
+
+	m.mu.Lock()
+	responses := []*series{m.response(hook, fact.True, semconv.CodeUnset)}
 	for _, code := range usualDenialCodes {
-		m.responses.Add(ctx, 0, m.response(hook, wire.False, code).add...)
+		responses = append(responses, m.response(hook, fact.False, code))
 	}
+	var failures []*series
 	for why := verdict.Timeout; why < verdict.HandlerError; why++ {
-		m.failures.Add(ctx, 0, m.failure(hook, why, false).add...)
-		if declared.Policy == hooks.Ignore && why != verdict.Canceled {
-			m.failures.Add(ctx, 0, m.failure(hook, why, true).add...)
+		failures = append(failures, m.failure(hook, why, false))
+		if declared.Policy == fact.Ignore && why != verdict.Canceled {
+			failures = append(failures, m.failure(hook, why, true))
 		}
+	}
+	m.mu.Unlock()
+
+	for _, s := range responses {
+		m.responses.Add(ctx, 0, s.add...)
+	}
+	for _, s := range failures {
+		m.failures.Add(ctx, 0, s.add...)
 	}
 }

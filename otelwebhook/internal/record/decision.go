@@ -13,9 +13,8 @@ import (
 	"go.opentelemetry.io/otel/log"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 	"github.com/otelwebhook/admission/semconv"
 )
 
@@ -30,24 +29,26 @@ const (
 	PatchPaths
 )
 
-// Decision is a concluded call: the one value that all telemetry is made from. It
+// Decision is a concluded call: the one plain value that all telemetry is made from. It
 // holds private text, which only appendDetails may let out.
 type Decision struct {
 	verdict.Verdict
-	Hook    hooks.Hook
-	Request *wire.Request
+	Hook    fact.Hook
+	Request fact.Request
 	OptIns  OptIns
+
+	HTTPStatus int // zero if none was sent
 
 	// What the handler has said beside its answer.
 	Rule, FailureCause string
 	PanicValue         any
 
-	End      time.Time
-	Duration time.Duration
-	Budget   time.Duration // zero if the caller states none
-	ReadWait time.Duration
-	Queued   time.Duration
-	HasQueue bool // the kernel could be asked
+	End        time.Time
+	Duration   time.Duration
+	Budget     time.Duration // zero if the caller states none
+	ReadWait   time.Duration
+	Queued     time.Duration
+	QueueKnown bool
 }
 
 // Recorder records decisions. It may be used concurrently.

@@ -7,22 +7,22 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/answer"
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
+	"github.com/otelwebhook/admission/otelwebhook/internal/patch"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 	"github.com/otelwebhook/admission/semconv"
 )
 
 var (
-	webhookTypes = [...]attribute.KeyValue{hooks.Validating: semconv.WebhookTypeValidating, hooks.Mutating: semconv.WebhookTypeMutating}
-	policies     = [...]attribute.KeyValue{hooks.Fail: semconv.FailurePolicyFail, hooks.Ignore: semconv.FailurePolicyIgnore}
+	webhookTypes = [...]attribute.KeyValue{fact.Validating: semconv.WebhookTypeValidating, fact.Mutating: semconv.WebhookTypeMutating}
+	policies     = [...]attribute.KeyValue{fact.Fail: semconv.FailurePolicyFail, fact.Ignore: semconv.FailurePolicyIgnore}
 )
 
 // appendDetails appends the attributes that spans and events have beyond the labels.
 func (d *Decision) appendDetails(list *attributeList) {
-	r := d.Request
-	list.constant(&webhookTypes[d.Hook.Type])
+	r := &d.Request
 	list.constant(&policies[d.Hook.Policy])
 	list.text(semconv.RequestUIDKey, r.UID)
 	list.text(semconv.ObjectAPIVersionKey, r.APIVersion)
@@ -41,7 +41,7 @@ func (d *Decision) appendDetails(list *attributeList) {
 		*list = append(*list, semconv.TimeoutKey.Float64(d.Budget.Seconds()))
 	}
 	*list = append(*list, semconv.RequestReadDurationKey.Float64(d.ReadWait.Seconds()))
-	if d.HasQueue {
+	if d.QueueKnown {
 		*list = append(*list, semconv.RequestQueueDurationKey.Float64(d.Queued.Seconds()))
 	}
 	list.count(semconv.PatchOperationCountKey, len(d.Patch))
@@ -57,8 +57,8 @@ func (d *Decision) appendDetails(list *attributeList) {
 	}
 }
 
-func patchPaths(patch []verdict.Operation) (paths []string) {
-	for _, o := range patch[:min(len(patch), verdict.MaxListed)] {
+func patchPaths(operations []patch.Operation) (paths []string) {
+	for _, o := range operations[:min(len(operations), answer.MaxListed)] {
 		paths = append(paths, clip.Value(cmp.Or(o.Op, semconv.Other)+" "+string(o.Path[:min(len(o.Path), clip.MaxValue)])))
 	}
 	return paths
@@ -107,8 +107,8 @@ func (l *attributeList) count(key attribute.Key, value int) {
 	}
 }
 
-func (l *attributeList) flag(key attribute.Key, value wire.Flag) {
-	if value != wire.Absent {
-		*l = append(*l, key.Bool(value == wire.True))
+func (l *attributeList) flag(key attribute.Key, value fact.Flag) {
+	if value != fact.Absent {
+		*l = append(*l, key.Bool(value == fact.True))
 	}
 }

@@ -17,7 +17,7 @@ import (
 // The instrumentation scope.
 const (
 	ScopeName = "github.com/otelwebhook/admission/otelwebhook"
-	Version   = "0.2.0"
+	Version   = "0.3.0"
 )
 
 type instruments struct {
@@ -25,7 +25,7 @@ type instruments struct {
 	duration, utilization, queue              metric.Float64Histogram
 	active, abandoned                         metric.Int64ObservableUpDownCounter
 	startTime                                 metric.Float64ObservableGauge
-	expiration, lifetime, trusted             metric.Int64ObservableGauge
+	expiration, lifetime, trusted, entryInfo  metric.Int64ObservableGauge
 }
 
 var (
@@ -69,14 +69,16 @@ func (m *Metrics) createInstruments(meter metric.Meter) {
 	var errs []error
 	counter := func(name, unit, description string) metric.Int64Counter {
 		c, err := meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
-		if errs = append(errs, err); c == nil {
+		errs = append(errs, err)
+		if c == nil {
 			return noop.Int64Counter{}
 		}
 		return c
 	}
 	histogram := func(name, unit, description string, buckets []float64) metric.Float64Histogram {
 		h, err := meter.Float64Histogram(name, metric.WithUnit(unit), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(buckets...))
-		if errs = append(errs, err); h == nil {
+		errs = append(errs, err)
+		if h == nil {
 			return noop.Float64Histogram{}
 		}
 		return h
@@ -106,9 +108,10 @@ func (m *Metrics) createInstruments(meter metric.Meter) {
 		startTime:   startTime,
 		expiration:  gauge(semconv.CertificateExpirationName, semconv.CertificateExpirationUnit, semconv.CertificateExpirationDescription),
 		lifetime:    gauge(semconv.CertificateLifetimeName, semconv.CertificateLifetimeUnit, semconv.CertificateLifetimeDescription),
+		entryInfo:   gauge(semconv.EntryInfoName, semconv.EntryInfoUnit, semconv.EntryInfoDescription),
 		trusted:     gauge(semconv.CertificateTrustedName, semconv.CertificateTrustedUnit, semconv.CertificateTrustedDescription),
 	}
-	_, err = meter.RegisterCallback(m.observe, m.active, m.abandoned, m.startTime, m.expiration, m.lifetime, m.trusted)
+	_, err = meter.RegisterCallback(m.observe, m.active, m.abandoned, m.startTime, m.expiration, m.lifetime, m.trusted, m.entryInfo)
 	if err := errors.Join(append(errs, err)...); err != nil {
 		otel.Handle(err)
 	}

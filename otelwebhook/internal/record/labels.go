@@ -4,15 +4,15 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 	"github.com/otelwebhook/admission/semconv"
 )
 
 // labels are the attributes of a metric series, in a form that can key a map. A
 // zero field is an absent attribute.
 type labels struct {
-	webhook     string
+	webhook     webhookID
 	operation   string
 	resource    string
 	subresource string
@@ -22,11 +22,11 @@ type labels struct {
 	code        int
 	outcome     verdict.Outcome
 	errorType   verdict.ErrorType
-	dryRun      wire.Flag
-	allowed     wire.Flag
-	mutated     wire.Flag
-	warned      wire.Flag
-	failedOpen  wire.Flag
+	dryRun      fact.Flag
+	allowed     fact.Flag
+	mutated     fact.Flag
+	warned      fact.Flag
+	failedOpen  fact.Flag
 }
 
 var outcomes = [...]attribute.KeyValue{
@@ -53,7 +53,7 @@ var errorTypes = [...]attribute.KeyValue{
 // labels returns every label that the decision has.
 func (d *Decision) labels() labels {
 	l := labels{
-		webhook:     webhookLabel(d.Hook.Name),
+		webhook:     idOf(d.Hook),
 		operation:   operationLabel(d.Request.Operation),
 		resource:    d.Request.Resource,
 		subresource: d.Request.Subresource,
@@ -62,20 +62,23 @@ func (d *Decision) labels() labels {
 		rule:        clip.Value(d.Rule),
 		outcome:     d.Outcome,
 		errorType:   d.Error,
-		mutated:     wire.FlagOf(d.Mutated()),
+		mutated:     fact.FlagOf(d.Mutated()),
 		failedOpen:  d.FailedOpen(d.Hook, d.Budget),
 	}
 	if d.Warned() {
-		l.warned = wire.True
+		l.warned = fact.True
 	}
 	if d.Said.Decoded {
-		l.allowed, l.code, l.reason = wire.FlagOf(d.Said.Allowed), codeLabel(d.Said.Code), reasonLabel(d.Said.Reason)
+		l.allowed = fact.FlagOf(d.Said.Allowed)
+		l.code = codeLabel(d.Said.Code)
+		l.reason = reasonLabel(d.Said.Reason)
 	}
 	return l
 }
 
 func (l *labels) appendTo(list *attributeList) {
-	list.text(semconv.WebhookNameKey, l.webhook)
+	list.text(semconv.WebhookNameKey, l.webhook.name)
+	list.constant(&webhookTypes[l.webhook.webhookType])
 	list.text(semconv.OperationKey, l.operation)
 	list.text(semconv.ResourceKey, l.resource)
 	list.text(semconv.SubresourceKey, l.subresource)
@@ -90,13 +93,6 @@ func (l *labels) appendTo(list *attributeList) {
 	list.text(semconv.RuleKey, l.rule)
 	list.flag(semconv.MutatedKey, l.mutated)
 	list.flag(semconv.WarnedKey, l.warned)
-}
-
-func webhookLabel(name string) string {
-	if name == "" {
-		return "/"
-	}
-	return clip.Value(name)
 }
 
 var operations = [...]attribute.KeyValue{

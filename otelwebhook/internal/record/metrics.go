@@ -9,9 +9,8 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
 	"github.com/otelwebhook/admission/semconv"
 )
 
@@ -32,39 +31,27 @@ type Metrics struct {
 	// started returns when it was first called, which is before anything was counted.
 	started func() time.Time
 
+	// mu is never held while the SDK or a source is called. A call with known labels only reads.
+	mu                            sync.RWMutex
 	webhooks                      webhooks
 	requestSeries, durationSeries foldingTable
 	responseSeries, failureSeries table
-	unusualCodeRoom               int
-
-	mu sync.Mutex
-	// What is asked at each collection.
-	declared     map[hooks.Hook]bool
-	hookSources  []func() []hooks.Hook
-	certificates []CertificateSource
-	handshakesOn bool
+	unusualCodes                  int
+	sources                       sources
 }
 
 func newMetrics(provider metric.MeterProvider, meter metric.Meter) *Metrics {
-	m := &Metrics{provider: provider, started: sync.OnceValue(time.Now), unusualCodeRoom: maxUnusualCodeSeries, declared: map[hooks.Hook]bool{}}
-	m.webhooks.init()
-	m.requestSeries.init()
-	m.durationSeries.init()
+	m := &Metrics{
+		provider:       provider,
+		started:        sync.OnceValue(time.Now),
+		webhooks:       newWebhooks(),
+		requestSeries:  foldingTable{table: table{}},
+		durationSeries: foldingTable{table: table{}},
+		responseSeries: table{},
+		failureSeries:  table{},
+	}
 	m.createInstruments(meter)
 	return m
-}
-
-// Running returns the webhook that a running admission call is shown under. A path
-// becomes a name only for a call that has lasted: a quick one may be a scanner's 404.
-func (m *Metrics) Running(hook hooks.Hook, lasted bool) *Webhook {
-	c := noClaim
-	switch {
-	case !hook.NamedByPath:
-		c = chosenName
-	case lasted:
-		c = servedPath
-	}
-	return m.webhooks.get(webhookLabel(hook.Name), c)
 }
 
 func claimOf(d *Decision) claim {
@@ -81,56 +68,99 @@ func claimOf(d *Decision) claim {
 
 // count counts a call. ctx carries its span, for exemplars.
 func (m *Metrics) count(ctx context.Context, d *Decision, l labels) {
-	hook := m.webhooks.get(l.webhook, claimOf(d))
-	if l.webhook = hook.name; d.OptIns&NamespaceLabel == 0 {
+	hook := m.webhook(l.webhook, claimOf(d))
+	m.list(hook)
+	l.webhook = hook.id
+	if d.OptIns&NamespaceLabel == 0 {
 		l.namespace = ""
 	}
-	m.list(hook)
-	s := m.requestSeries.lookup(l)
-	m.requests.Add(ctx, 1, s.add...)
-	m.duration.Record(ctx, d.Duration.Seconds(), s.linked(&s.duration, func() *series {
-		return m.durationSeries.lookup(labels{
-			webhook: l.webhook, operation: l.operation, outcome: l.outcome, errorType: l.errorType, allowed: l.allowed, code: l.code, reason: l.reason,
-		})
-	}).record...)
+	requests, related := m.seriesOf(hook, &l)
+	m.requests.Add(ctx, 1, requests.add...)
+	m.duration.Record(ctx, d.Duration.Seconds(), related.duration.record...)
 	if d.Budget > 0 {
-		m.utilization.Record(ctx, float64(d.Queued+d.Duration)/float64(d.Budget), hook.series.record...)
+		m.utilization.Record(ctx, d.utilization(), hook.series.record...)
 	}
-	if d.HasQueue {
+	if d.QueueKnown {
 		m.queue.Record(ctx, d.Queued.Seconds(), hook.series.record...)
 	}
 	switch d.Outcome {
 	case verdict.Failed:
-		m.failures.Add(ctx, 1, m.failure(hook, l.errorType, l.failedOpen == wire.True).add...)
+		m.failures.Add(ctx, 1, related.outcome.add...)
 	case verdict.Allowed, verdict.Denied, verdict.InvalidRequest:
-		m.responses.Add(ctx, 1, s.linked(&s.response, func() *series { return m.response(hook, l.allowed, l.code) }).add...)
+		m.responses.Add(ctx, 1, related.outcome.add...)
 	}
 }
 
+// utilization returns the share of its timeout that the call has used.
+func (d *Decision) utilization() float64 {
+	share := float64(d.Queued+d.Duration) / float64(d.Budget)
+	if d.RanOutOfTime() { // Some of that time may have passed where we could not see it.
+		return max(share, 1)
+	}
+	return share
+}
+
+func (m *Metrics) seriesOf(hook *webhook, l *labels) (*series, *related) {
+	m.mu.RLock()
+	requests := m.requestSeries.table[*l]
+	m.mu.RUnlock()
+	if requests != nil && requests.related.Load() != nil {
+		return requests, requests.related.Load()
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	requests, detailed := m.requestSeries.fold(*l)
+	if known := requests.related.Load(); known != nil {
+		return requests, known
+	}
+	r := new(related)
+	r.duration, _ = m.durationSeries.fold(labels{
+		webhook:   l.webhook,
+		operation: l.operation,
+		outcome:   l.outcome,
+		errorType: l.errorType,
+		allowed:   l.allowed,
+		code:      l.code,
+		reason:    l.reason,
+	})
+	switch l.outcome {
+	case verdict.Failed:
+		r.outcome = m.failure(hook, l.errorType, l.failedOpen == fact.True)
+	case verdict.Allowed, verdict.Denied, verdict.InvalidRequest:
+		r.outcome = m.response(hook, l.allowed, l.code)
+	}
+	if detailed {
+		requests.related.Store(r)
+	}
+	return requests, r
+}
+
 // list marks a name as in use. Call it before anything is counted under that name.
-func (m *Metrics) list(hook *Webhook) {
+func (m *Metrics) list(hook *webhook) {
 	if !hook.listed.Load() {
 		m.started()
 		hook.listed.Store(true)
 	}
 }
 
-func (m *Metrics) failure(hook *Webhook, why verdict.ErrorType, failedOpen bool) *series {
-	l := labels{webhook: hook.name, errorType: why}
+// failure needs m.mu.
+func (m *Metrics) failure(hook *webhook, why verdict.ErrorType, failedOpen bool) *series {
 	if failedOpen {
-		l.webhook, l.failedOpen = m.webhooks.failingOpen(hook).name, wire.True
+		return m.failureSeries.get(labels{webhook: m.webhooks.failingOpen(hook), errorType: why, failedOpen: fact.True})
 	}
-	return m.failureSeries.get(l, nil)
+	return m.failureSeries.get(labels{webhook: hook.id, errorType: why})
 }
 
-func (m *Metrics) response(hook *Webhook, allowed wire.Flag, code int) *series {
-	l, room := labels{webhook: hook.name, allowed: allowed, code: code}, &m.unusualCodeRoom
-	if code == semconv.CodeUnset || allowed == wire.False && slices.Contains(usualDenialCodes, code) {
-		room = nil
+// response needs m.mu.
+func (m *Metrics) response(hook *webhook, allowed fact.Flag, code int) *series {
+	l := labels{webhook: hook.id, allowed: allowed, code: code}
+	if code == semconv.CodeUnset || allowed == fact.False && slices.Contains(usualDenialCodes, code) {
+		return m.responseSeries.get(l)
 	}
-	if s := m.responseSeries.get(l, room); s != nil {
+	if s := m.responseSeries.getWithin(l, &m.unusualCodes, maxUnusualCodeSeries); s != nil {
 		return s
 	}
 	l.code = 0
-	return m.responseSeries.get(l, nil)
+	return m.responseSeries.get(l)
 }

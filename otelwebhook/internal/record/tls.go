@@ -3,7 +3,6 @@ package record
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -14,34 +13,35 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/semconv"
 )
 
-// CertificateSource says what one server is serving now. trusted is by webhook name.
-type CertificateSource func(context.Context) (served []*x509.Certificate, trusted map[string]bool)
-
-// ObserveCertificates has source asked at each collection.
-func (m *Metrics) ObserveCertificates(source CertificateSource) {
+// ObserveCertificates has source asked at each collection what one server is serving.
+func (m *Metrics) ObserveCertificates(source func(context.Context) fact.Certificates) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.certificates = append(m.certificates, source)
+	m.sources.certificates = append(m.sources.certificates, source)
+}
+
+// ObservesCertificates reports whether there is such a source.
+func (m *Metrics) ObservesCertificates() bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.sources.certificates) > 0
 }
 
 // observeCertificates reports the worst of what the sources say: the certificate
 // that expires first, and trust only where none denies it.
-func (m *Metrics) observeCertificates(ctx context.Context, observer metric.Observer, sources []CertificateSource) {
-	var first *x509.Certificate
-	trust := map[*Webhook]int64{}
+func (m *Metrics) observeCertificates(ctx context.Context, observer metric.Observer, sources []func(context.Context) fact.Certificates) {
+	var all fact.Certificates
+	trust := map[*webhook]int64{}
 	for _, source := range sources {
-		served, trusted := source(ctx)
-		for _, certificate := range served {
-			if first == nil || certificate.NotAfter.Before(first.NotAfter) {
-				first = certificate
-			}
-		}
-		for name, ok := range trusted {
-			hook := m.webhooks.chosen(name)
-			if _, seen := trust[hook]; !ok {
+		report := source(ctx)
+		all.Add(report.EndsFirst)
+		for declared, trusted := range report.Trusted {
+			hook := m.webhook(idOf(declared), chosenName)
+			if _, seen := trust[hook]; !trusted {
 				trust[hook] = 0
 			} else if !seen {
 				trust[hook] = 1
@@ -51,7 +51,7 @@ func (m *Metrics) observeCertificates(ctx context.Context, observer metric.Obser
 	for hook, value := range trust {
 		observer.ObserveInt64(m.trusted, value, hook.series.observe...)
 	}
-	if first != nil {
+	if first := all.EndsFirst; !first.NotAfter.IsZero() {
 		observer.ObserveInt64(m.expiration, first.NotAfter.Unix())
 		observer.ObserveInt64(m.lifetime, first.NotAfter.Unix()-first.NotBefore.Unix())
 	}
@@ -64,7 +64,7 @@ var otherHandshakeError = semconv.ErrorTypeKey.String(semconv.Other)
 func (m *Metrics) CountHandshakes() func(error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.handshakesOn = true
+	m.sources.handshakes = true
 	return func(err error) {
 		m.handshakes.Add(context.Background(), 1, metric.WithAttributes(handshakeErrorType(err)))
 	}

@@ -1,17 +1,16 @@
 package record
 
 import (
-	"maps"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
+	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/semconv"
 )
 
-// A name costs the failures counter one series for each error type, and as many again
-// once it can fail open. These limits keep that under the SDK's 2,000.
+// A webhook costs the failures counter one set of series, with one for each error type,
+// and another set once it can fail open. These limits keep that under the SDK's 2,000.
 const (
 	maxWebhooks    = 200
 	maxFailureSets = 220
@@ -20,17 +19,36 @@ const (
 	maxUnservedNames = 20
 )
 
-// Webhook is one value of admission.webhook.name on metrics.
-type Webhook struct {
-	// Active counts its running handlers, and Abandoned those whose call has ended.
-	Active, Abandoned atomic.Int64
+// webhookID is a webhook as its labels have it. A mutating and a validating one may share a name.
+type webhookID struct {
+	name        string
+	webhookType fact.Type
+}
 
-	name   string
-	series *series // with the name alone
+var otherWebhook = webhookID{name: semconv.Other}
+
+func idOf(hook fact.Hook) webhookID {
+	name := hook.Name
+	switch {
+	case name == "":
+		name = "/"
+	case name[0] == '/':
+		name = WithoutTokens(name)
+	}
+	return webhookID{clip.Value(name), hook.Type}
+}
+
+// webhook is one webhook on metrics.
+type webhook struct {
+	id     webhookID
+	series *series // with the name and type alone
+	// active counts its running handlers, and abandoned those whose call has ended.
+	active, abandoned atomic.Int64
 	// listed is set once the name is certain to be in use. A call can pass through
 	// a provisional one on its way to a handler that is wrapped further in.
-	listed    atomic.Bool
-	failsOpen bool // it has room for those series; webhooks.mu guards it
+	listed atomic.Bool
+	// failsOpen is set once it has room for those series. Metrics.mu guards it.
+	failsOpen bool
 }
 
 // claim is a call's right to a name that is not yet in use.
@@ -39,79 +57,111 @@ type claim uint8
 const (
 	// noClaim is that of a call which may be a scanner's.
 	noClaim claim = iota
-	// unservedPath is an admission call to a path that has no handler.
+	// unservedPath is a call to a path that has no handler.
 	unservedPath
-	// servedPath is an admission call to a path that has one.
+	// servedPath is a call to a path that has one.
 	servedPath
 	// chosenName is a name or route that the program or the cluster chose.
 	chosenName
 )
 
-// webhooks are the names in use with one MeterProvider.
+// webhooks are those in use with one MeterProvider. Metrics.mu guards them.
 type webhooks struct {
-	other *Webhook
-
-	mu          sync.RWMutex
-	known       map[string]*Webhook
+	known       map[webhookID]*webhook
 	room        [chosenName + 1]int
 	failureSets int
 }
 
-func (w *webhooks) init() {
-	w.other = newWebhook(semconv.Other)
-	w.other.failsOpen, w.failureSets = true, 2
-	w.known = map[string]*Webhook{semconv.Other: w.other}
-	w.room = [...]int{unservedPath: maxUnservedNames, servedPath: maxPathNames, chosenName: maxWebhooks}
+func newWebhooks() webhooks {
+	other := newWebhook(otherWebhook)
+	other.failsOpen = true
+	return webhooks{
+		known:       map[webhookID]*webhook{otherWebhook: other},
+		room:        [...]int{unservedPath: maxUnservedNames, servedPath: maxPathNames, chosenName: maxWebhooks},
+		failureSets: 2,
+	}
 }
 
-func newWebhook(name string) *Webhook {
-	return &Webhook{name: name, series: newSeries(labels{webhook: name})}
+func newWebhook(id webhookID) *webhook {
+	id.name = strings.Clone(id.name)
+	var list attributeList
+	(&labels{webhook: id}).appendTo(&list)
+	return &webhook{id: id, series: newSeries(list)}
 }
 
-// get returns the webhook of a name, or _OTHER if that is new and has no room.
-func (w *webhooks) get(name string, c claim) *Webhook {
-	w.mu.RLock()
-	hook := w.known[name]
-	w.mu.RUnlock()
+// webhook returns the webhook of id, or _OTHER if that is new and has no room.
+func (m *Metrics) webhook(id webhookID, c claim) *webhook {
+	w := &m.webhooks
+	m.mu.RLock()
+	hook := w.known[id]
+	m.mu.RUnlock()
 	if hook != nil {
 		return hook
 	}
 
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if hook = w.known[name]; hook != nil {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if hook := w.known[id]; hook != nil {
 		return hook
 	}
 	if w.room[c] == 0 || len(w.known) > maxWebhooks || w.failureSets == maxFailureSets {
-		return w.other
+		return w.known[otherWebhook]
 	}
 	w.room[c]--
 	w.failureSets++
-	hook = newWebhook(strings.Clone(name))
-	w.known[hook.name] = hook
+	hook = newWebhook(id)
+	w.known[hook.id] = hook
 	return hook
 }
 
-// chosen is get for a name that the program or the cluster chose.
-func (w *webhooks) chosen(name string) *Webhook { return w.get(webhookLabel(name), chosenName) }
-
 // failingOpen returns the webhook under which the failures counter has those of
 // hook's calls that fail open.
-func (w *webhooks) failingOpen(hook *Webhook) *Webhook {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (w *webhooks) failingOpen(hook *webhook) webhookID {
 	if !hook.failsOpen {
 		if w.failureSets == maxFailureSets {
-			return w.other
+			return otherWebhook
 		}
 		hook.failsOpen = true
 		w.failureSets++
 	}
-	return hook
+	return hook.id
 }
 
-func (w *webhooks) all() []*Webhook {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return slices.Collect(maps.Values(w.known))
+// Running is one call's part in active_requests and abandoned_requests. The zero value has none.
+type Running struct{ active, abandoned *webhook }
+
+// Show counts the call as running, under hook and no other. A path becomes a name only
+// for a call that has lasted: a quick one may be a scanner's 404.
+func (r *Running) Show(m *Metrics, hook fact.Hook, lasted bool) {
+	c := noClaim
+	switch {
+	case !hook.NamedByPath:
+		c = chosenName
+	case lasted:
+		c = servedPath
+	}
+	now := m.webhook(idOf(hook), c)
+	now.active.Add(1)
+	if r.active != nil {
+		r.active.active.Add(-1)
+	}
+	r.active = now
+}
+
+// Abandon notes that the call has ended, while its handler runs on.
+func (r *Running) Abandon() {
+	r.abandoned = r.active
+	if r.abandoned != nil {
+		r.abandoned.abandoned.Add(1)
+	}
+}
+
+// End notes that the handler has returned.
+func (r *Running) End() {
+	if r.abandoned != nil {
+		r.abandoned.abandoned.Add(-1)
+	}
+	if r.active != nil {
+		r.active.active.Add(-1)
+	}
 }

@@ -3,7 +3,8 @@ package verdict
 import (
 	"time"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/otelwebhook/internal/answer"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
 
 // Ending is how a call came to its end.
@@ -14,118 +15,135 @@ const (
 	// Running is a call that has not ended.
 	Running Ending = iota
 	Answered
-	Panicked
-	// HungUp is the webhook's own side ending the connection.
-	HungUp
-	// TimedOut is the API server's timeout.
-	TimedOut
-	// Overdue is a timeout of the webhook's own server or middleware.
-	Overdue
-	// Cut is a connection that ended early, for no reason that can be told.
-	Cut
+	HandlerPanicked
+	// WebhookAborted is the webhook's own side ending the connection.
+	WebhookAborted
+	// CallerTimedOut is the API server's timeout.
+	CallerTimedOut
+	// OwnDeadline is a timeout of the webhook's own server or middleware.
+	OwnDeadline
+	// CallerCanceled is a connection that ended early, for no reason that can be told.
+	CallerCanceled
 )
 
-const (
-	// handOver is how soon a handler must return after a write that may have
-	// completed the answer, for a closed connection to mean that it did.
-	handOver = 100 * time.Millisecond
-	// stall is how long a closed connection must have gone unnoticed to show that
-	// the process was paused or overloaded. It is more than a tick of the kernel.
-	stall = 20 * time.Millisecond
-)
+// sameMoment is how near in time two events must be for one to explain the other.
+const sameMoment = 100 * time.Millisecond
 
 // End is all that is known of a call at one moment.
 type End struct {
-	// Handler is Running, Answered, Panicked or HungUp.
+	// Handler is Running, Answered, HandlerPanicked or WebhookAborted.
 	Handler    Ending
 	Start, Now time.Time
 	Budget     time.Duration // zero if the caller states none
-	Connection wire.Status
-	Sent       wire.Sent
-}
-
-// Delivered reports whether the caller had the whole answer, in time, before Now.
-func (e *End) Delivered() bool {
-	handed := e.Sent.Handed
-	return !handed.IsZero() && (e.Budget == 0 || handed.Sub(e.Start)+e.Queued() < e.Budget) &&
-		(e.Sent.Flushed || e.Handler == Answered && e.Now.Sub(handed) < handOver)
+	Connection fact.Connection
+	Sent       fact.Sent
 }
 
 // Ending returns how the call has ended. What happened to the connection comes before
 // what the handler did, because the API server never saw the latter.
 func (e *End) Ending() Ending {
-	state, traffic, deadline := e.Connection.State, e.Connection.Traffic, e.Sent.Deadline
-	waited := e.Now.Sub(e.Start) + e.Queued()
+	state := e.Connection.State
+	if state == fact.ClosedHere && e.Sent.WriteFailed {
+		state = fact.Closed // net/http closes its side after a failed write.
+	}
 	switch {
 	case e.Delivered():
 		return Answered
 	case e.Sent.Hijacked && e.Handler != Running:
 		return e.Handler
-	case state == wire.Closed && traffic.Goodbye && !e.nearlyOut(traffic.Sent-traffic.Received) && e.Budget > 0:
-		return Cut // However long ago that was, the caller left well before its timeout.
-	case e.Budget > 0 && waited >= e.Budget:
-		return TimedOut
-	case state == wire.ClosedHere:
-		return HungUp
-	case state != wire.Open && e.nearlyOut(waited):
-		return TimedOut
-	case state == wire.Expired:
-		return Overdue
-	// At the write deadline HTTP/2 resets the stream, and HTTP/1.1 loses its buffer.
-	case !deadline.IsZero() && (state == wire.Closed && deadline.Sub(e.Now) < handOver || e.Handler != Running && e.Now.After(deadline)):
-		return Overdue
-	case state == wire.Closed:
-		return Cut
+	case e.Budget > 0 && e.waited() >= e.Budget:
+		return CallerTimedOut
+	case state == fact.ClosedHere:
+		return WebhookAborted
+	case state != fact.Open && e.endedAtTheTimeout():
+		return CallerTimedOut
+	case state == fact.Expired, e.missedWriteDeadline(state):
+		return OwnDeadline
+	case state == fact.Closed:
+		return CallerCanceled
 	}
 	return e.Handler
 }
 
-// nearlyOut reports whether a caller that left after waiting so long had timed out.
-// The API server's clock starts before it connects and sends, and ours after.
-func (e *End) nearlyOut(waited time.Duration) bool {
-	return e.Budget > 0 && waited >= e.Budget-min(e.Budget/10, 500*time.Millisecond)
+// Delivered reports whether the caller had the whole answer, in time, before Now.
+func (e *End) Delivered() bool {
+	completed := e.Sent.Completed
+	if completed.IsZero() || e.Budget > 0 && completed.Sub(e.Arrival()) >= e.Budget {
+		return false
+	}
+	return e.Sent.Flushed || e.Handler == Answered && e.Now.Sub(completed) < sameMoment
 }
 
-// Queued returns how long the request had been on this host before Start.
-func (e *End) Queued() time.Duration {
-	t := e.Connection.Traffic
-	if t.Asked.IsZero() {
-		return 0
+// Arrival returns the earliest time at which the request is known to have been on this host.
+func (e *End) Arrival() time.Time {
+	if arrived := e.Connection.Arrived; !arrived.IsZero() && arrived.Before(e.Start) {
+		return arrived
 	}
-	arrived := t.Asked.Add(-t.Received)
-	// A goodbye hides when the request came: at some time since our side last sent.
-	// If that leaves room for the whole timeout, and we were not running, the caller
-	// is taken to have waited for it.
-	if silence := t.Sent - t.Received; t.Goodbye && t.Received > stall && e.nearlyOut(silence) {
-		arrived = arrived.Add(-min(silence, e.Budget))
+	return e.Start
+}
+
+// waited returns how long the caller is known to have waited.
+func (e *End) waited() time.Duration {
+	if left := e.Connection.Left; !left.IsZero() {
+		return left.Sub(e.Arrival())
 	}
-	return max(e.Start.Sub(arrived), 0)
+	return e.Now.Sub(e.Arrival())
+}
+
+// endedAtTheTimeout reports whether the caller left when its timeout ran out. The API
+// server's clock starts before it connects and sends, so it leaves a little early by ours.
+func (e *End) endedAtTheTimeout() bool {
+	if e.Budget == 0 {
+		return false
+	}
+	slack := min(e.Budget/10, 500*time.Millisecond)
+	if lastSent := e.Connection.LastSent; !lastSent.IsZero() {
+		// The request's own time is lost. A caller that left just one timeout after the
+		// handshake, or after the answer before, had sent it at once.
+		if silence := e.Connection.Left.Sub(lastSent); (silence - e.Budget).Abs() <= slack {
+			return true
+		}
+	}
+	return e.waited() >= e.Budget-slack
+}
+
+// missedWriteDeadline reports whether the server's write deadline has cost the answer.
+// At that deadline HTTP/2 resets the stream, and HTTP/1.1 loses what it has buffered.
+func (e *End) missedWriteDeadline(state fact.State) bool {
+	deadline := e.Sent.Deadline
+	if deadline.IsZero() {
+		return false
+	}
+	if state == fact.Closed {
+		return deadline.Sub(e.Now) < sameMoment
+	}
+	return e.Handler != Running && e.Now.After(deadline) // A running handler may still extend it.
 }
 
 // After returns the verdict on a call that has the answer which v judges, and has ended so.
-func (v Verdict) After(ending Ending, sent wire.Sent) Verdict {
-	if ending == Answered || v.Outcome == NotAdmission {
+func (v Verdict) After(ending Ending, sent fact.Sent) Verdict {
+	if ending == Answered || v.Outcome == OtherTraffic {
 		return v
 	}
 	if v.Outcome == InvalidRequest {
 		return Verdict{}
 	}
 	failed := Verdict{Said: v.Said}
-	if sent.Late && ending != Panicked {
+	if sent.Late && ending != HandlerPanicked {
 		// A reply to the cancellation is not the handler's decision, and whether
 		// it beats the watchdog is chance.
-		failed.Said = Said{}
+		failed.Said = answer.Said{}
 	}
 	switch ending {
-	case TimedOut:
+	case CallerTimedOut:
 		failed.consequence = policyDecidesInTime
 		return failed.fail(Timeout, "the API server gave up before the answer was complete: make the handler faster, give it more CPU, or raise timeoutSeconds")
-	case Overdue:
+	case OwnDeadline:
 		return failed.fail(Timeout, "the webhook's own deadline passed before the answer was complete: look at WriteTimeout and at timeout middleware")
-	case Cut:
+	case CallerCanceled:
 		failed.consequence = undecided
-		return failed.fail(Canceled, "the connection ended before the timeout, for a reason that cannot be seen from here: the object may have been stored")
-	case HungUp:
+		return failed.fail(Canceled, "the connection ended early, for a reason that cannot be seen from here: the object may have been stored")
+	case WebhookAborted:
 		return failed.fail(Aborted, "the webhook's own side ended the connection: look for Server.Close or http.ErrAbortHandler")
 	}
 	return failed.fail(Panic, "the handler panicked: see the server's log for the stack")

@@ -4,110 +4,100 @@ import (
 	"mime"
 	"net/http"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/otelwebhook/internal/answer"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
+	"github.com/otelwebhook/admission/otelwebhook/internal/patch"
 )
 
 // Judge returns the API server's conclusion about an answer that reaches it. The
 // rules stand in the order in which the API server applies them.
-func Judge(call Call) Verdict {
-	request, status := call.Request, call.Answer.Status
+func Judge(call *Call) Verdict {
+	request := call.Request
 	if !request.Review.IsAdmission() {
 		return judgeOther(call)
 	}
-	var answer decoded
-	if status < http.StatusInternalServerError { // The body of a 5xx is an error report.
-		answer = decode(call.Answer, request.Review)
+	var review answer.Admission
+	if call.Answer.Status < http.StatusInternalServerError { // The body of a 5xx is an error report.
+		review = answer.DecodeAdmission(call.Answer, request.Review)
 	}
-	v := Verdict{Said: answer.Said}
+	v := Verdict{Said: review.Said}
 	if call.Answer.Retry {
 		v.consequence = undecided
 	}
-	isV1, hasPatch := request.Review == wire.AdmissionV1, len(answer.patch) > 0
-
-	switch {
-	case call.Answer.WrongLength:
-		return v.fail(MalformedResponse, "the body does not have the declared Content-Length: leave that header to net/http")
-	case status == http.StatusNotFound:
-		return v.fail(HTTPStatus, "HTTP 404: no handler is registered at this path: compare it with the path in the webhook configuration")
-	case status < http.StatusOK || status > http.StatusPartialContent:
-		return v.fail(HTTPStatus, "the API server reads only HTTP 200-206: answer 200 and put the code in response.status.code")
-	case !parsable(call.Answer.ContentType):
-		return v.fail(MalformedResponse, "Content-Type is not a valid media type: send application/json")
-	case status == http.StatusNoContent:
-		return v.fail(MalformedResponse, "HTTP 204 cannot carry a body: answer 200")
-	case answer.unread:
-		return v.unknown()
-	case answer.badBase64:
-		return v.fail(MalformedResponse, "response.patch is not in standard base64: use the alphabet with + and /, with padding, not the URL-safe one")
-	case !answer.Decoded:
-		return v.fail(MalformedResponse, "the body is not one AdmissionReview with a response: check its syntax, field types and key case")
-	case answer.foreign:
-		return v.fail(VersionMismatch, adviceVersion)
-	case isV1 && string(answer.uid) != request.UID:
-		return v.fail(UIDMismatch, "response.uid differs from request.uid: copy it into every answer, errors included")
-	case isV1 && !answer.typed:
-		return v.fail(VersionMismatch, adviceVersion)
-	case isV1 && call.Validating && (hasPatch || answer.hasPatchType):
-		return v.fail(InvalidPatch, "a validating webhook may send neither patch nor patchType")
-	case isV1 && hasPatch != answer.hasPatchType, isV1 && answer.hasPatchType && answer.patchType == "":
-		return v.fail(InvalidPatch, "send patch together with patchType JSONPatch, or neither")
-	case !answer.Allowed:
-		return v.decided(Denied, "the handler denied the request with a code of 500 or more: see its log for the cause")
-	case call.Validating || !hasPatch:
-		return v.decided(Allowed, adviceAllowedAnyway)
+	if why, advice := checkHTTP(&call.Answer); why != NoError {
+		return v.fail(why, advice)
 	}
 
-	var problem patchProblem
-	switch v.Patch, problem = readPatch(answer.patch); {
-	case problem == tooCostly:
+	isV1, hasPatch := request.Review == fact.AdmissionV1, len(review.Patch) > 0
+	switch {
+	case review.Unread:
 		return v.unknown()
-	case problem != noProblem:
+	case review.BadBase64:
+		return v.fail(MalformedResponse, "response.patch is not in standard base64: use the alphabet with + and /, with padding, not the URL-safe one")
+	case !review.Decoded:
+		return v.fail(MalformedResponse, "the body is not one AdmissionReview with a response: check its syntax, field types and key case")
+	case review.Foreign:
+		return v.fail(VersionMismatch, adviceVersion)
+	case isV1 && string(review.UID) != request.UID:
+		return v.fail(UIDMismatch, adviceUID)
+	case isV1 && !review.Typed:
+		return v.fail(VersionMismatch, adviceVersion)
+	case isV1 && call.Validating && (hasPatch || review.HasPatchType):
+		return v.fail(InvalidPatch, "a validating webhook may send neither patch nor patchType")
+	case isV1 && !patchAndTypeAgree(&review):
+		return v.fail(InvalidPatch, "send patch together with patchType JSONPatch, or neither")
+	case !review.Allowed:
+		return v.decided(Denied)
+	case call.Validating || !hasPatch:
+		return v.decided(Allowed)
+	}
+
+	var problem patch.Problem
+	v.Patch, problem = patch.Read(review.Patch)
+	switch {
+	case problem == patch.TooCostly:
+		return v.unknown()
+	case problem != patch.None:
 		return v.fail(InvalidPatch, "patch is not a JSON array of objects")
 	case len(v.Patch) == 0:
-		return v.decided(Allowed, adviceAllowedAnyway)
+		return v.decided(Allowed)
 	case request.Operation == "DELETE":
 		v.consequence = requestFails
 		return v.fail(InvalidPatch, "a DELETE has no object to patch")
-	case isV1 && answer.patchType != "JSONPatch":
+	case isV1 && review.PatchType != "JSONPatch":
 		return v.fail(InvalidPatch, "patchType must be JSONPatch")
 	}
 
-	switch v.FailedOperation, problem = tryPatchSafely(v.Patch, call.Object, request); problem {
-	case noProblem:
-		return v.decided(Allowed, adviceAllowedAnyway)
-	case tooCostly, disputed:
-		v.FailedOperation = 0
+	result := patch.Check(v.Patch, call.Object, request)
+	switch result.Problem {
+	case patch.None:
+		return v.decided(Allowed)
+	case patch.TooCostly, patch.Undecidable:
 		return v.unknown()
+	case patch.LosesLabels, patch.LosesAnnotations, patch.LosesLabelsAndAnnotations:
+		v.Outcome, v.Error, v.Advice = Allowed, InvalidPatch, patchAdvice[result.Problem]
+		return v
 	}
+	v.FailedOperation = result.Operation
 	v.consequence = requestFails
-	return v.fail(InvalidPatch, patchAdvice[problem])
+	return v.fail(InvalidPatch, patchAdvice[result.Problem])
 }
 
-const (
-	adviceVersion       = "the answer's apiVersion or kind is not the request's: copy both from the request"
-	adviceAllowedAnyway = "the handler allowed the request despite an error of its own, with a code of 500 or more: see its log for the cause"
-)
-
-// decided returns a valid decision. With a code of 500 or more the handler reports its own error.
-func (v Verdict) decided(outcome Outcome, errorAdvice string) Verdict {
-	v.Outcome = outcome
-	if v.Said.Code >= http.StatusInternalServerError {
-		v.Error, v.Advice = HandlerError, errorAdvice
+// checkHTTP has the rules that come before the body is decoded.
+func checkHTTP(a *fact.Answer) (why ErrorType, advice string) {
+	switch {
+	case a.WrongLength:
+		return MalformedResponse, "the body does not have the declared Content-Length: leave that header to net/http"
+	case a.Status == http.StatusNotFound:
+		return HTTPStatus, "HTTP 404: no handler is registered at this path: compare it with the path in the webhook configuration"
+	case a.Status < http.StatusOK || a.Status > http.StatusPartialContent:
+		return HTTPStatus, "the API server reads only HTTP 200-206: answer 200 and put the code in response.status.code"
+	case !parsable(a.ContentType):
+		return MalformedResponse, "Content-Type is not a valid media type: send application/json"
+	case a.Status == http.StatusNoContent:
+		return MalformedResponse, "HTTP 204 cannot carry a body: answer 200"
 	}
-	return v
-}
-
-// judgeOther tells a bad request to a webhook from traffic that was never meant
-// for one. Only the answer can: a webhook replies with an AdmissionReview.
-func judgeOther(call Call) Verdict {
-	if call.Request.Review != wire.NotReview || call.Answer.Status >= http.StatusInternalServerError {
-		return Verdict{}
-	}
-	said := decodeStray(call.Answer)
-	if !said.Decoded {
-		return Verdict{}
-	}
-	return Verdict{Outcome: InvalidRequest, Said: said}
+	return NoError, ""
 }
 
 func parsable(contentType string) bool {
@@ -116,4 +106,57 @@ func parsable(contentType string) bool {
 	}
 	_, _, err := mime.ParseMediaType(contentType)
 	return err == nil
+}
+
+// patchAndTypeAgree reports whether an answer has both a patch and its type, or neither.
+func patchAndTypeAgree(review *answer.Admission) bool {
+	if len(review.Patch) == 0 {
+		return !review.HasPatchType
+	}
+	return review.PatchType != ""
+}
+
+// decided returns a valid decision. With a code of 500 or more the handler reports its own error.
+func (v Verdict) decided(outcome Outcome) Verdict {
+	v.Outcome = outcome
+	if v.Said.Code < http.StatusInternalServerError {
+		return v
+	}
+	v.Error, v.Advice = HandlerError, "the handler denied the request with a code of 500 or more: see its log for the cause"
+	if outcome == Allowed {
+		v.Advice = "the handler allowed the request despite an error of its own, with a code of 500 or more: see its log for the cause"
+	}
+	return v
+}
+
+// judgeOther tells a bad request to a webhook from traffic that was never meant
+// for one. Only the answer can: a webhook replies with an AdmissionReview.
+func judgeOther(call *Call) Verdict {
+	if call.Request.Review != fact.NotReview || call.Answer.Status >= http.StatusInternalServerError {
+		return Verdict{}
+	}
+	said := answer.DecodeStray(call.Answer)
+	if !said.Decoded {
+		return Verdict{}
+	}
+	return Verdict{Outcome: InvalidRequest, Said: said}
+}
+
+const (
+	adviceVersion = "the answer's apiVersion or kind is not the request's: copy both from the request"
+	adviceUID     = "response.uid differs from request.uid: copy it into every answer, errors included"
+)
+
+var patchAdvice = [...]string{
+	patch.LosesLabels:               "the object lost all of its labels: the patch sets one that is not a string",
+	patch.LosesAnnotations:          "the object lost all of its annotations: the patch sets one that is not a string",
+	patch.LosesLabelsAndAnnotations: "the object lost all of its labels and annotations: the patch sets one of each that is not a string",
+	patch.UnknownOperation:          "a patch operation has an unknown op, or a path or from that is no JSON pointer",
+	patch.MissingParent:             "the patch does not apply: missing parent: add the map or list before you write into it",
+	patch.MissingKey:                "the patch does not apply: missing key: it removes or moves a field that the object does not have",
+	patch.BadIndex:                  "the patch does not apply: index out of range, or no index where the object has a list",
+	patch.FailedTest:                "the patch does not apply: failed test: a test operation does not match the object",
+	patch.TooManyCopies:             "the patch does not apply: its copy operations add more than 3 MiB",
+	patch.WrongType:                 "the patched object does not decode: wrong type or format of a value that the patch sets",
+	patch.WrongKind:                 "the patched object does not decode: wrong type, or a wrong value, of its apiVersion or kind",
 }

@@ -5,8 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
+
+type noObject struct{ known bool }
+
+func (o noObject) ObjectJSON() ([]byte, bool) { return nil, o.known }
 
 // The recorded answers and the property test hold the outcome to the API server's.
 // This table holds which error is named, above all where several apply.
@@ -19,8 +23,8 @@ func TestJudge(t *testing.T) {
 	}
 	const add = `[{"op":"add","path":"/a","value":1}]`
 	beta := func(body string) string { return strings.Replace(body, "/v1", "/v1beta1", 1) }
-	toBeta := func(c *Call) { c.Request.Review = wire.AdmissionV1beta1 }
-	noReview := func(c *Call) { c.Request = &wire.Request{} }
+	toBeta := func(c *Call) { c.Request.Review = fact.AdmissionV1beta1 }
+	noReview := func(c *Call) { c.Request = &fact.Request{} }
 
 	for _, tt := range []struct {
 		name    string
@@ -36,7 +40,7 @@ func TestJudge(t *testing.T) {
 		{"negative code", deny("-1"), nil, Denied, NoError, true},
 		{"allowed despite an error", allow(`,"status":{"code":500}`), nil, Allowed, HandlerError, true},
 		{"error report", deny("403"), func(c *Call) { c.Answer.Status = 500 }, Failed, HTTPStatus, false},
-		{"unseen object", patch(add), func(c *Call) { c.Object.Unseen = true }, Unknown, NoError, true},
+		{"unseen object", patch(add), func(c *Call) { c.Object = noObject{} }, Unknown, NoError, true},
 		{"wrong length", allow(""), func(c *Call) { c.Answer.WrongLength = true }, Failed, MalformedResponse, true},
 		{"HTTP 403", deny("403"), func(c *Call) { c.Answer.Status = 403 }, Failed, HTTPStatus, true},
 		{"status before size", "", func(c *Call) { c.Answer.Status, c.Answer.Unread = 500, true }, Failed, HTTPStatus, false},
@@ -60,18 +64,19 @@ func TestJudge(t *testing.T) {
 		{"whole object", patch(`[{"op":"replace","path":"","value":{}}]`), nil, Allowed, NoError, true},
 		{"bare curl", `{"response":{"uid":"","allowed":false,"status":{"code":500}}}`, noReview, InvalidRequest, NoError, true},
 		{"bare curl, v1beta1", beta(allow("")), noReview, InvalidRequest, NoError, true},
-		{"probe", "ok", noReview, NotAdmission, NoError, false},
-		{"another API", `{"kind":"Quota","apiVersion":"x/v1","response":{"allowed":true}}`, noReview, NotAdmission, NoError, false},
-		{"other review", allow(""), func(c *Call) { c.Request = &wire.Request{Review: wire.OtherReview} }, NotAdmission, NoError, false},
+		{"probe", "ok", noReview, OtherTraffic, NoError, false},
+		{"another API", `{"kind":"Quota","apiVersion":"x/v1","response":{"allowed":true}}`, noReview, OtherTraffic, NoError, false},
+		{"other review", allow(""), func(c *Call) { c.Request = &fact.Request{Review: fact.OtherReview} }, OtherTraffic, NoError, false},
 	} {
 		call := Call{
-			Request: &wire.Request{Review: wire.AdmissionV1, UID: "u", Operation: "CREATE"},
-			Answer:  wire.Answer{Status: 200, Body: []byte(tt.body)},
+			Request: &fact.Request{Review: fact.AdmissionV1, UID: "u", Operation: "CREATE"},
+			Object:  noObject{known: true},
+			Answer:  fact.Answer{Status: 200, Body: []byte(tt.body)},
 		}
 		if tt.change != nil {
 			tt.change(&call)
 		}
-		v := Judge(call)
+		v := Judge(&call)
 		if v.Outcome != tt.outcome || v.Error != tt.why || v.Said.Decoded != tt.decoded || (v.Advice == "") != (tt.why == NoError) {
 			t.Errorf("%s: got %+v, want outcome %d, error %d, decoded %t", tt.name, v, tt.outcome, tt.why, tt.decoded)
 		}

@@ -1,23 +1,23 @@
-// Package verdict works out what the API server concludes from a webhook call.
-// It knows nothing of OpenTelemetry and does no I/O.
+// Package verdict holds the API server's rules, as pure functions.
 //
-// [Judge] holds the rules for an answer, [End.Ending] those for how a call ended,
-// and [Verdict.After] puts the two together.
+// [Judge] has the rules for an answer, [End.Ending] those for how a call ended, and
+// [Verdict.After] puts the two together.
 package verdict
 
 import (
 	"net/http"
 	"time"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/hooks"
-	"github.com/otelwebhook/admission/otelwebhook/internal/wire"
+	"github.com/otelwebhook/admission/otelwebhook/internal/answer"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
+	"github.com/otelwebhook/admission/otelwebhook/internal/patch"
 )
 
 // Call is everything that the verdict on an answer depends on.
 type Call struct {
-	Request *wire.Request
-	Object  wire.Object
-	Answer  wire.Answer
+	Request *fact.Request
+	Object  fact.Object
+	Answer  fact.Answer
 	// Validating is set for a webhook known to be one. Any other may patch.
 	Validating bool
 }
@@ -27,8 +27,8 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	// NotAdmission is other traffic, which gets no admission telemetry.
-	NotAdmission Outcome = iota
+	// OtherTraffic gets none of our telemetry.
+	OtherTraffic Outcome = iota
 	Allowed
 	Denied
 	Failed
@@ -36,7 +36,8 @@ const (
 	Unknown
 )
 
-// ErrorType says what went wrong. All but HandlerError go with Failed.
+// ErrorType says what went wrong. An allow may have InvalidPatch, and an allow or a
+// denial HandlerError. All else goes with Failed.
 type ErrorType uint8
 
 // The error types.
@@ -54,31 +55,16 @@ const (
 	HandlerError
 )
 
-// MaxListed is how many warnings and patch operations a Verdict lists.
-const MaxListed = 32
-
-// Said is what an answer says, whether or not the API server takes it. Its strings
-// are cut to what can be exported.
-type Said struct {
-	Decoded      bool // if false, so is all else
-	Allowed      bool
-	Code         int32 // zero if unset
-	Reason       string
-	Message      string
-	Warnings     []string // the first MaxListed
-	WarningCount int
-}
-
-// Verdict is the conclusion about one call.
+// Verdict is the conclusion about one call. It points into neither body.
 type Verdict struct {
 	Outcome Outcome
 	Error   ErrorType
 	// Advice tells the developer what to fix if Error is set. It is a constant,
 	// so it cannot quote a body.
 	Advice string
-	Said   Said
-	// Patch is a patch that the API server decodes. It may point into the answer.
-	Patch []Operation
+	Said   answer.Said
+	// Patch is a patch that the API server decodes.
+	Patch []patch.Operation
 	// FailedOperation is the operation of Patch that does not apply, from 1, or 0.
 	FailedOperation int
 
@@ -89,7 +75,7 @@ type Verdict struct {
 type consequence uint8
 
 const (
-	_ consequence = iota // The failure policy decides.
+	policyDecides consequence = iota
 	// policyDecidesInTime leaves it to the policy if the API request's own deadline has not passed too.
 	policyDecidesInTime
 	requestFails
@@ -103,6 +89,9 @@ func (v *Verdict) Mutated() bool { return v.Outcome == Allowed && len(v.Patch) >
 // Warned reports whether the request was allowed with a warning.
 func (v *Verdict) Warned() bool { return v.Outcome == Allowed && v.Said.WarningCount > 0 }
 
+// RanOutOfTime reports whether the API server gave up because the timeout had passed.
+func (v *Verdict) RanOutOfTime() bool { return v.consequence == policyDecidesInTime }
+
 // ClientCode returns the HTTP status that the API client gets for a denial. ok
 // is false for other outcomes, and for a code too long to be an HTTP status, on
 // which the API server drops the client's connection.
@@ -113,17 +102,18 @@ func (v *Verdict) ClientCode() (code int, ok bool) {
 // FailedOpen says whether the API server carried on without a decision. budget is
 // the call's ?timeout=, which is the lesser of the hook's timeout and what was left
 // of the API request's. It is Absent unless the call failed and the answer is known.
-func (v *Verdict) FailedOpen(hook hooks.Hook, budget time.Duration) wire.Flag {
-	timedOut := v.consequence == policyDecidesInTime
+func (v *Verdict) FailedOpen(hook fact.Hook, budget time.Duration) fact.Flag {
+	requestTimedOut := v.RanOutOfTime() && budget < hook.MinTimeout
+	requestMayHaveTimedOut := v.RanOutOfTime() && budget < hook.MaxTimeout
 	switch {
 	case v.Outcome != Failed:
-		return wire.Absent
-	case v.consequence == requestFails, hook.Policy == hooks.Fail, timedOut && budget < hook.MinTimeout:
-		return wire.False
-	case v.consequence == undecided, hook.Policy != hooks.Ignore, timedOut && budget < hook.MaxTimeout:
-		return wire.Absent
+		return fact.Absent
+	case v.consequence == requestFails, hook.Policy == fact.Fail, requestTimedOut:
+		return fact.False
+	case v.consequence == undecided, hook.Policy != fact.Ignore, requestMayHaveTimedOut:
+		return fact.Absent
 	}
-	return wire.True
+	return fact.True
 }
 
 func (v Verdict) fail(why ErrorType, advice string) Verdict {

@@ -6,19 +6,22 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
+	"github.com/otelwebhook/admission/otelwebhook/internal/jsonscan"
 )
 
 const (
-	// peekSize holds the envelope, and most requests whole.
-	peekSize = 16 << 10
-	// maxPeek is for a longer envelope, as with a 100 kB name.
+	// maxPeek is for an envelope that is longer than a chunk, as with a 100 kB name.
 	maxPeek = 128 << 10
+	// maxKeptRequest is the largest request whose object is kept.
+	maxKeptRequest = 8 << 20
 )
 
 // scratch is the memory that a Body borrows.
 type scratch struct {
-	scanner scanner
-	buffer  [peekSize]byte
+	scanner jsonscan.Scanner
+	head    chunk
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
@@ -26,75 +29,75 @@ var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 // epoch lets a read be timed by the monotonic clock alone, at half the cost of time.Now.
 var epoch = time.Now()
 
-// Body is a request body that scans what is read through it. Its methods may be
-// called concurrently, and also after Release. The zero Body is no review.
+// Body is a request body that scans what is read through it. The zero Body is no review.
 type Body struct {
+	mu     *sync.Mutex
 	source io.ReadCloser
 	length int64
 
-	mu      sync.Mutex
 	scratch *scratch // nil after Release
-	// start is the body from its first byte: what Peek has read and, while
-	// keepObject is set, all up to the end of the object.
-	start      []byte
+	request fact.Request
+	scanned int64 // how much of the body request reflects
+
+	// kept has what Peek has read and, while keepObject is set, all up to the end of the object.
+	kept       kept
 	keepObject bool
-	ahead      []byte // read by Peek, but not yet by the handler
-	err        error  // what the source returned after ahead
-	touched    bool   // the handler has begun to read
-	waited     time.Duration
+
+	ahead   []byte // read by Peek, but not yet by the handler
+	err     error  // what the source returned after ahead
+	touched bool   // the handler has begun to read
+	waited  time.Duration
 }
 
-// Init makes b a tee of source, whose ContentLength is length. A Body must not be
-// copied afterwards.
-func (b *Body) Init(source io.ReadCloser, length int64) {
-	b.source, b.length = source, length
+// Init makes b a tee of source, whose ContentLength is length. mu is the call's lock.
+func (b *Body) Init(mu *sync.Mutex, source io.ReadCloser, length int64) {
+	b.mu, b.source, b.length = mu, source, length
 	b.scratch = scratchPool.Get().(*scratch)
-	b.start = b.scratch.buffer[:0]
+	b.kept.head = b.scratch.head[:0]
+	b.request.Review = fact.Unread
 }
 
-// Peek reads until the request's UID, operation and resource are known, so that a
-// call is identified even if its handler reads nothing. Read hands those bytes out
-// again. Call it at most once, before any Read. It waits for a slow sender.
+// Peek reads until the request is identified, so that a call has a name even if its
+// handler reads nothing. Read hands those bytes out again. Call it at most once, before
+// any Read, and without the lock. It waits for a slow sender.
 func (b *Body) Peek(userAgent string) {
-	if userAgent == "kube-apiserver-admission" {
-		b.scratch.scanner.orderedLength = b.length
-	}
 	began := time.Since(epoch)
 	for more := true; more; {
-		room := b.start
+		room := b.kept.head
 		if len(room) == cap(room) {
 			room = append(make([]byte, 0, maxPeek), room...)
 		}
 		n, err := b.source.Read(room[len(room):cap(room)])
 
 		b.mu.Lock()
-		b.start = room[:len(room)+n]
-		b.ahead, b.err = b.start, err
-		b.scan(b.start[len(room):], err)
-		if more = err == nil && b.wantsMore(); !more {
-			b.waited = time.Since(epoch) - began
+		if len(room) == 0 && userAgent == "kube-apiserver-admission" {
+			b.scratch.scanner.ExpectAPIServer(b.length)
 		}
+		b.ahead, b.err = room[:len(room)+n], err
+		b.kept.head, b.kept.size = b.ahead, len(b.ahead)
+		b.scan(b.ahead[len(room):], err)
+		b.waited = time.Since(epoch) - began
+		more = err == nil && b.wantsMore()
 		b.mu.Unlock()
 	}
 }
 
 func (b *Body) wantsMore() bool {
 	s := &b.scratch.scanner
-	if s.state == broken || s.review() == OtherReview {
+	switch {
+	case s.Done() && !s.Complete(), s.Review() == fact.OtherReview:
 		return false
+	case b.length < chunkSize && s.Fed() <= b.length:
+		// A small body is read to its end: on HTTP/1.1, net/http notices a caller
+		// leaving only after that.
+		return true
 	}
-	// A small body is read to its end: on HTTP/1.1, net/http notices a caller
-	// leaving only after that.
-	return b.length < peekSize && s.offset <= b.length || s.offset < maxPeek && !s.done() && !s.identified()
+	return s.Fed() < maxPeek && !s.Done() && !s.Identified()
 }
 
-// KeepObject says whether Object will be asked for. If not, a request of any size
+// KeepObject says whether the object will be asked for. If not, a request of any size
 // takes constant memory.
-func (b *Body) KeepObject(keep bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.keepObject = keep && b.length <= MaxKeptRequest
-}
+func (b *Body) KeepObject(keep bool) { b.keepObject = keep && b.length <= maxKeptRequest }
 
 // Read returns the bytes and errors that the source would have.
 func (b *Body) Read(p []byte) (int, error) {
@@ -110,10 +113,13 @@ func (b *Body) Read(p []byte) (int, error) {
 	if err == io.EOF {
 		b.err = err
 	}
-	if b.scratch != nil {
-		b.keep(p[:n])
-		b.scan(p[:n], err)
+	if b.scratch == nil {
+		return n, err
 	}
+	if b.objectNeeds(n) {
+		b.kept.add(p[:n], requestBudget)
+	}
+	b.scan(p[:n], err)
 	return n, err
 }
 
@@ -128,116 +134,105 @@ func (b *Body) replay(p []byte) (n int, ok bool, err error) {
 		return 0, false, nil
 	}
 	n = copy(p, b.ahead)
-	if b.ahead = b.ahead[n:]; len(b.ahead) > 0 {
+	b.ahead = b.ahead[n:]
+	if len(b.ahead) > 0 {
 		return n, true, nil
 	}
-	if err = b.err; err != io.EOF { //nolint:errorlint // Readers return it unwrapped.
+	err = b.err
+	if err != io.EOF { //nolint:errorlint // Readers return it unwrapped.
 		b.err = nil
 	}
 	return n, true, err
 }
 
-// keep adds p, which is about to be scanned, to start if the object may need it.
-func (b *Body) keep(p []byte) {
-	s, size := &b.scratch.scanner, len(b.start)+len(p)
-	mayBeAdmission := s.review().IsAdmission() || s.review() != OtherReview && s.offset < maxPeek
-	unbroken := int64(len(b.start)) == s.offset
-	if !b.keepObject || !mayBeAdmission || !unbroken || s.objectEnd > 0 || s.done() || size > MaxKeptRequest {
-		return
+// objectNeeds reports whether the next n bytes may be part of an object that is wanted.
+func (b *Body) objectNeeds(n int) bool {
+	s := &b.scratch.scanner
+	_, objectEnd := s.ObjectRange()
+	hasGap := int64(b.kept.size) != s.Fed()
+	if !b.keepObject || hasGap || objectEnd > 0 || s.Done() || b.kept.size+n > maxKeptRequest {
+		return false
 	}
-	if size > cap(b.start) {
-		// Memory follows what has arrived, not what Content-Length claims.
-		room := min(4*size, MaxKeptRequest)
-		if b.length >= int64(size) {
-			room = min(room, int(b.length))
-		}
-		b.start = append(make([]byte, 0, room), b.start...)
-	}
-	b.start = append(b.start, p...)
+	review := s.Review()
+	mayYetBeOne := (review == fact.Unread || review == fact.NotReview) && s.Fed() < maxPeek
+	return review.IsAdmission() || mayYetBeOne
 }
 
 func (b *Body) scan(p []byte, err error) {
-	b.scratch.scanner.feed(p)
+	b.scratch.scanner.Feed(p)
 	if errors.Is(err, io.EOF) {
-		b.scratch.scanner.end()
+		b.scratch.scanner.End()
 	}
 }
 
 // Close closes the source. Later reads go there, and get its error for that.
 func (b *Body) Close() error {
+	b.mu.Lock()
 	b.takeAhead()
+	b.mu.Unlock()
 	return b.source.Close()
 }
 
 // takeAhead returns a copy of what Peek has read and the handler has not, and forgets it.
 func (b *Body) takeAhead() []byte {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	ahead := slices.Clone(b.ahead)
 	b.ahead, b.err = nil, nil
 	return ahead
 }
 
 // Touched reports whether the handler has begun to read.
-func (b *Body) Touched() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.touched
-}
+func (b *Body) Touched() bool { return b.touched }
 
-// IsAdmission reports whether the body has shown itself to be an AdmissionReview.
-func (b *Body) IsAdmission() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.scratch != nil && b.scratch.scanner.review().IsAdmission()
-}
-
-// Update brings request up to what has been seen of the envelope. complete is set
-// once there is no more to see, and Update then need not be called again.
-func (b *Body) Update(request *Request) (complete bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.scratch == nil {
-		return true
-	}
-	*request = b.scratch.scanner.request()
-	return b.scratch.scanner.done()
+// ReadToEnd reports whether the source has given its last byte.
+func (b *Body) ReadToEnd() bool {
+	return b.err == io.EOF || b.scratch != nil && b.length > 0 && b.scratch.scanner.Fed() == b.length //nolint:errorlint // Readers return it unwrapped.
 }
 
 // Waited returns the time spent waiting for the body.
-func (b *Body) Waited() time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.waited
+func (b *Body) Waited() time.Duration { return b.waited }
+
+// Review says what the body has so far shown itself to be.
+func (b *Body) Review() fact.Review {
+	if b.scratch == nil {
+		return b.request.Review
+	}
+	return b.scratch.scanner.Review()
 }
 
-// Object returns request.object. It is valid until Release.
-func (b *Body) Object() Object {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// Request returns what has been seen of the envelope. A later call may change it.
+func (b *Body) Request() *fact.Request {
 	if b.scratch == nil {
-		return Object{Unseen: true}
+		return &b.request
 	}
-	switch s := &b.scratch.scanner; {
-	case s.objectEnd == 0:
-		return Object{Unseen: s.state != finished}
-	case s.objectEnd > int64(len(b.start)) || b.length > MaxKeptRequest:
-		return Object{Unseen: true}
-	default:
-		return Object{JSON: b.start[s.objectStart:s.objectEnd]}
+	if s := &b.scratch.scanner; s.Fed() != b.scanned || s.Review() != b.request.Review {
+		b.request, b.scanned = s.Request(), s.Fed()
 	}
+	return &b.request
+}
+
+// ObjectJSON is that of fact.Object. The text is valid until Release.
+func (b *Body) ObjectJSON() (text []byte, known bool) {
+	if b.scratch == nil {
+		return nil, false
+	}
+	start, end := b.scratch.scanner.ObjectRange()
+	switch {
+	case end == 0:
+		return nil, b.scratch.scanner.Complete()
+	case end > int64(b.kept.size) || b.length > maxKeptRequest:
+		return nil, false
+	}
+	return b.kept.bytes()[start:end], true
 }
 
 // Release ends the scanning and gives the borrowed memory back.
 func (b *Body) Release() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	if b.scratch == nil {
 		return
 	}
-	// A goroutine of the handler may read on.
-	b.ahead, b.start = append([]byte(nil), b.ahead...), nil
-	b.scratch.scanner.reset()
+	b.ahead = append([]byte(nil), b.ahead...) // A goroutine of the handler may read on.
+	b.kept.drop()
+	b.scratch.scanner.Reset()
 	scratchPool.Put(b.scratch)
 	b.scratch = nil
 }

@@ -7,65 +7,59 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/felixge/httpsnoop"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
 
 const (
-	// maxPooledAnswer keeps one huge answer from pinning its buffer for good.
-	maxPooledAnswer = 64 << 10
+	maxAnswer = 32 << 20
 	// serverBuffer is how much of an HTTP/1.1 answer net/http always holds back.
 	serverBuffer = 2 << 10
 )
 
-var answerPool = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// Sent tells how an answer went out, as opposed to what it says.
-type Sent struct {
-	Status int
-	Size   int64
-	// Late is set if the request's context had ended before the answer began.
-	Late     bool
-	Hijacked bool
-	// Handed is when a waiting caller may have got the whole answer, although the
-	// handler had not returned. That takes HTTP/1.1 and a Content-Length. It is
-	// certain if Flushed, and otherwise depends on net/http's buffers.
-	Handed  time.Time
-	Flushed bool
-	// Deadline is the connection's write deadline, if it has one.
-	Deadline time.Time
+// Call is what a Writer needs of its call.
+type Call struct {
+	Lock    *sync.Mutex
+	Request *http.Request
+	Body    *Body
+	// Connection is asked, under the lock, whether the caller is there to take the answer.
+	Connection interface {
+		Check(bodyRead bool) fact.Connection
+	}
+	// WriteDeadline is the server's, or zero.
+	WriteDeadline time.Time
 }
 
-// Writer keeps a copy of what a handler writes. Its methods may be called
-// concurrently with the handler's.
+// Writer keeps a copy of what a handler writes.
 type Writer struct {
-	target     http.ResponseWriter
-	request    *http.Request
-	body       *Body
-	connection *Connection
+	call   Call
+	target http.ResponseWriter
 	// A middleware further out has announced an encoding that it applies itself.
 	encodedLater bool
 
-	mu       sync.Mutex
-	answer   Answer
-	sent     Sent
-	declared int64 // Content-Length, or -1
-	kept     *bytes.Buffer
+	answer   fact.Answer
+	sent     fact.Sent
+	declared int64  // Content-Length, or -1
+	head     *chunk // borrowed for kept
+	kept     kept
 }
 
 // Wrap returns a ResponseWriter that has the same optional interfaces as target
-// and writes to it unchanged. The other arguments are those of the same call.
-func (w *Writer) Wrap(target http.ResponseWriter, request *http.Request, body *Body, connection *Connection) http.ResponseWriter {
-	w.target, w.request, w.body, w.connection = target, request, body, connection
+// and writes to it unchanged.
+func (w *Writer) Wrap(target http.ResponseWriter, call Call) http.ResponseWriter {
+	w.target, w.call = target, call
 	w.encodedLater = first(target.Header(), "Content-Encoding") != ""
-	w.kept = answerPool.Get().(*bytes.Buffer)
-	if server := connection.server; server != nil && server.WriteTimeout > 0 {
-		w.sent.Deadline = time.Now().Add(server.WriteTimeout)
-	}
+	w.sent.Deadline = call.WriteDeadline
+	w.head = chunkPool.Get().(*chunk)
+	w.kept.head = w.head[:0]
 	// httpsnoop routes WriteString and FlushError through Write and Flush.
 	return httpsnoop.Wrap(target, httpsnoop.Hooks{
 		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return w.writeHeader },
@@ -84,22 +78,41 @@ func (w *Writer) Wrap(target http.ResponseWriter, request *http.Request, body *B
 func (w *Writer) writeHeader(status int) {
 	informational := status >= 100 && status < 200 && status != http.StatusSwitchingProtocols
 	if !informational {
+		w.call.Lock.Lock()
 		w.Commit(status)
+		w.call.Lock.Unlock()
 	}
 	w.target.WriteHeader(status)
 }
 
 func (w *Writer) write(p []byte) (int, error) {
+	w.call.Lock.Lock()
 	w.Commit(http.StatusOK)
-	handing := w.declared > serverBuffer && w.completes(len(p))
+	completing := w.declared > serverBuffer && w.completes(len(p))
+	w.call.Lock.Unlock()
+
 	n, err := w.target.Write(p)
-	w.keep(p[:n], handing && err == nil)
+
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
+	w.keep(p[:n], completing && err == nil)
+	w.noteError(err)
 	return n, err
 }
 
 // readFrom stays a ReadFrom, because net/http frames that unlike a Write.
 func (w *Writer) readFrom(source io.Reader) (int64, error) {
-	return w.target.(io.ReaderFrom).ReadFrom(io.TeeReader(source, (*copier)(w)))
+	n, err := w.target.(io.ReaderFrom).ReadFrom(io.TeeReader(source, (*copier)(w)))
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
+	w.noteError(err)
+	return n, err
+}
+
+func (w *Writer) noteError(err error) {
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded) {
+		w.sent.WriteFailed = true
+	}
 }
 
 // copier is told of bytes that are about to be written.
@@ -107,27 +120,36 @@ type copier Writer
 
 func (c *copier) Write(p []byte) (int, error) {
 	w := (*Writer)(c)
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
 	w.Commit(http.StatusOK)
 	w.keep(p, w.completes(len(p)))
 	return len(p), nil
 }
 
 func (w *Writer) flush(flush func()) {
+	w.call.Lock.Lock()
 	w.Commit(http.StatusOK)
-	handing := w.completes(0)
+	completing := !w.sent.Flushed && w.completes(0)
+	w.call.Lock.Unlock()
+
 	flush()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if handing && !w.sent.Flushed {
-		w.sent.Handed, w.sent.Flushed = time.Now(), true
+
+	if completing {
+		w.call.Lock.Lock()
+		defer w.call.Lock.Unlock()
+		w.sent.Completed, w.sent.Flushed = time.Now(), true
 	}
 }
 
 // completes reports whether n more bytes complete the answer for a caller that is
 // waiting. It is asked before they are sent: after that the caller is free to leave.
 func (w *Writer) completes(n int) bool {
-	return w.request.ProtoMajor == 1 && w.Sent().Size+int64(n) == w.declared &&
-		w.request.Context().Err() == nil && w.connection.Check().State == Open
+	released := w.head == nil
+	if released || w.call.Request.ProtoMajor != 1 || w.sent.Size+int64(n) != w.declared {
+		return false
+	}
+	return w.call.Connection.Check(w.call.Body.ReadToEnd()).State == fact.Open
 }
 
 func (w *Writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
@@ -135,12 +157,12 @@ func (w *Writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return conn, stream, err
 	}
-	if peeked := w.body.takeAhead(); len(peeked) > 0 {
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
+	if peeked := w.call.Body.takeAhead(); len(peeked) > 0 {
 		stream.Reader = bufio.NewReader(io.MultiReader(bytes.NewReader(peeked), stream.Reader))
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.answer.Unread, w.sent.Hijacked = true, true
+	w.sent.Hijacked = true
 	return conn, stream, nil
 }
 
@@ -148,8 +170,8 @@ func (w *Writer) setWriteDeadline(set func(time.Time) error, deadline time.Time)
 	if err := set(deadline); err != nil {
 		return err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
 	w.sent.Deadline = deadline
 	return nil
 }
@@ -158,14 +180,12 @@ func (w *Writer) setWriteDeadline(set func(time.Time) error, deadline time.Time)
 // before. net/http ignores later changes to either. Call it from the handler's
 // goroutine when the handler returns, in case it wrote nothing.
 func (w *Writer) Commit(status int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if w.sent.Status != 0 {
 		return
 	}
 	header := w.target.Header()
 	w.sent.Status = status
-	w.sent.Late = w.request.Context().Err() != nil
+	w.sent.Late = w.call.Request.Context().Err() != nil
 	w.answer.ContentType = first(header, "Content-Type")
 	w.answer.Gzip = !w.encodedLater && strings.EqualFold(first(header, "Content-Encoding"), "gzip")
 	switch {
@@ -183,20 +203,6 @@ func (w *Writer) Commit(status int) {
 	}
 }
 
-// Overtaken reports whether middleware further out has answered in the handler's
-// place, or has to. Call it from the handler's goroutine, before Commit, when the
-// handler has returned after its context's deadline.
-func (w *Writer) Overtaken() bool {
-	if w.Sent().Status == 0 {
-		return true
-	}
-	// http.TimeoutHandler wakes at the same moment as a handler that watches its
-	// context, and refuses writes once it has answered.
-	time.Sleep(time.Millisecond)
-	_, err := w.target.Write(nil)
-	return errors.Is(err, http.ErrHandlerTimeout)
-}
-
 // first returns a header's first value as the caller will see it.
 func first(header http.Header, canonicalKey string) string {
 	if values := header[canonicalKey]; len(values) > 0 {
@@ -205,50 +211,33 @@ func first(header http.Header, canonicalKey string) string {
 	return ""
 }
 
-func (w *Writer) keep(p []byte, handed bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (w *Writer) keep(p []byte, completed bool) {
 	w.sent.Size += int64(len(p))
-	if handed {
-		w.sent.Handed = time.Now()
+	if completed {
+		w.sent.Completed = time.Now()
 	}
-	if w.kept == nil {
-		return
+	if w.sent.Size > maxAnswer || w.sent.Size > fact.MaxStrayAnswer && !w.call.Body.Review().IsAdmission() {
+		w.kept.drop()
 	}
-	if w.sent.Size > MaxAnswer || w.sent.Size > MaxOtherAnswer && !w.body.IsAdmission() {
-		w.kept, w.answer.Unread = nil, true
-		return
-	}
-	w.kept.Write(p)
+	w.kept.add(p, budget)
 }
 
 // Sent returns how the answer has gone out so far.
-func (w *Writer) Sent() Sent {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.sent
-}
+func (w *Writer) Sent() fact.Sent { return w.sent }
 
 // Answer returns what has been written so far. Its Body is valid until Release.
-func (w *Writer) Answer() Answer {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (w *Writer) Answer() fact.Answer {
 	answer := w.answer
 	answer.Status = w.sent.Status
 	answer.WrongLength = answer.Status != 0 && w.declared >= 0 && w.declared != w.sent.Size
-	if w.kept != nil {
-		answer.Body = w.kept.Bytes()
-	}
+	answer.Unread = w.kept.lost || w.sent.Hijacked
+	answer.Body = w.kept.bytes()
 	return answer
 }
 
 // Release ends the copying and gives the borrowed memory back.
 func (w *Writer) Release() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.kept != nil && w.kept.Cap() <= maxPooledAnswer {
-		w.kept.Reset()
-		answerPool.Put(w.kept)
-	}
-	w.kept = nil
+	w.kept.drop()
+	chunkPool.Put(w.head)
+	w.head = nil
 }

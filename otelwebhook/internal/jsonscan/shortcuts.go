@@ -1,0 +1,85 @@
+package jsonscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+)
+
+// This file has the scanner's shortcuts for bodies as the API server writes them. Each
+// may decline, and the scanner then goes byte by byte.
+
+var tails = [][]byte{[]byte(`,"dryRun":false,"options":{`), []byte(`,"dryRun":true,"options":{`)}
+
+// jumpToDryRun passes over both objects without reading them, if p is the rest of a body
+// that the API server wrote. It puts nothing but dryRun and options after them.
+func (s *Scanner) jumpToDryRun(p []byte) int {
+	const maxTail = 256
+	named := s.length[atName] > 0 || s.length[atGenerateName] > 0
+	if s.offset+int64(len(p)) != s.orderedLength || s.depth < 3 || s.open[2] != inObject || !named || !s.identified() {
+		return 0
+	}
+	s.orderedLength = 0 // One try will do.
+	from := max(len(p)-maxTail, 0)
+	for _, tail := range tails {
+		if i := bytes.Index(p[from:], tail); i >= 0 {
+			options := p[from+i+len(tail)-len("{"):]
+			if string(bytes.TrimSpace(options[ValueSize(options):])) != "}}" {
+				continue
+			}
+			s.depth, s.state, s.objectEnd = 2, wantCommaOrEnd, s.offset+int64(from+i)
+			return from + i
+		}
+	}
+	return 0
+}
+
+// readPlainMembers takes in one go what the API server writes most: "key":"text", with
+// no space or escape. It stops at anything else, and returns the bytes consumed.
+func (s *Scanner) readPlainMembers(p []byte) (n int) {
+	for n < len(p) && p[n] == '"' {
+		key := plainString(p[n+1:])
+		colon := n + len(key) + len(`""`)
+		if key == nil || colon+1 >= len(p) || p[colon] != ':' {
+			break
+		}
+		s.place, s.state, n = s.open[s.depth-1].member(key), wantValue, colon+1
+		if p[n] != '"' {
+			break
+		}
+		text := plainString(p[n+1:])
+		if text == nil {
+			break
+		}
+		if s.place.isString() {
+			s.set(s.place, text)
+		}
+		s.state, n = wantCommaOrEnd, n+len(text)+len(`""`)
+		if n == len(p) || p[n] != ',' {
+			break
+		}
+		s.state, n = wantKey, n+1
+	}
+	return n
+}
+
+// plainString returns the string that p holds up to its closing quote, if that is
+// short and plain ASCII and so its own text, as most are. Otherwise, and near the end
+// of p, it returns nil.
+func plainString(p []byte) []byte {
+	const highBits = lowBits << 7
+	for i := 0; i < clip.MaxValue && len(p)-i >= 8; i += 8 {
+		// Subtracting sets the high bit of a byte that was zero. A borrow can mark
+		// later bytes wrongly, but never an earlier one.
+		word := binary.LittleEndian.Uint64(p[i:])
+		if found := ((word ^ lowBits*'"' - lowBits) | (word ^ lowBits*'\\' - lowBits) | word) & highBits; found != 0 {
+			if end := i + bits.TrailingZeros64(found)/8; p[end] == '"' {
+				return p[:end]
+			}
+			break
+		}
+	}
+	return nil
+}
