@@ -11,9 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,15 +25,15 @@ const bareVariable = "BARE_REVERSE_PROXY"
 func serveBare(address, upstream, certDir string) {
 	target, _ := url.Parse(upstream)
 	bare := httputil.NewSingleHostReverseProxy(target)
-	bare.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, MaxIdleConnsPerHost: maxIdle} //nolint:gosec // As ours.
-	server := &http.Server{Addr: address, Handler: bare, ReadHeaderTimeout: headerTimeout}
+	bare.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, MaxIdleConnsPerHost: 256} //nolint:gosec // As ours.
+	server := &http.Server{Addr: address, Handler: bare, ReadHeaderTimeout: time.Minute}
 	log.Fatal(server.ListenAndServeTLS(filepath.Join(certDir, "tls.crt"), filepath.Join(certDir, "tls.key")))
 }
 
 const nginxConfig = `daemon off; master_process off; pid %[1]s/nginx.pid; error_log stderr;
 events {}
 http {
-	access_log off; keepalive_requests 1000000; client_body_temp_path %[1]s; proxy_temp_path %[1]s;
+	access_log off; keepalive_requests 1000000; client_max_body_size 0; proxy_request_buffering off; client_body_temp_path %[1]s; proxy_temp_path %[1]s;
 	upstream webhook { server %[3]s; keepalive 256; keepalive_requests 1000000; }
 	server {
 		listen %[2]s ssl; ssl_protocols TLSv1.3; ssl_certificate %[1]s/tls.crt; ssl_certificate_key %[1]s/tls.key;
@@ -42,14 +41,22 @@ http {
 	}
 }`
 
-// meanLatency makes calls from several callers at once.
-func meanLatency(b *testing.B, c *client, callers, calls int) time.Duration {
-	body, start := pod(b), time.Now()
+// load is one row of the benchmark.
+type load struct {
+	name           string
+	body           []byte
+	path           string
+	callers, calls int // in a round
+}
+
+// meanLatency makes a round of calls.
+func (l load) meanLatency(b *testing.B, c *client) time.Duration {
+	start := time.Now()
 	var running sync.WaitGroup
-	for range callers {
+	for range l.callers {
 		running.Go(func() {
-			for range calls / callers {
-				if _, answer, err := c.post(b.Context(), "/validate?timeout=10s", body); answer != allow {
+			for range l.calls / l.callers {
+				if _, answer, err := c.post(b.Context(), l.path+"?timeout=10s", l.body); !strings.Contains(answer, `"allowed":true`) {
 					b.Errorf("got %q, %v", answer, err)
 					return
 				}
@@ -57,16 +64,28 @@ func meanLatency(b *testing.B, c *client, callers, calls int) time.Duration {
 		})
 	}
 	running.Wait()
-	return time.Since(start) / time.Duration(calls/callers)
+	return time.Since(start) / time.Duration(l.calls/l.callers)
 }
 
 // BenchmarkProxy prints what each proxy adds to a direct call, and our peak memory. Run
 // it with -benchtime 1x. The proxies take turns, and each figure is a median of rounds.
 func BenchmarkProxy(b *testing.B) {
 	const rounds = 81
-	callsInRound := map[int]int{1: 200, 64: 1280} // so over 100,000 in all
+	small, medium, large := pod(b), podOfSize(b, 200_000), podOfSize(b, 2_000_000)
+	loads := []load{
+		{"5 kB", small, "/validate", 1, 200},
+		{"5 kB", small, "/validate", 64, 1280},
+		{"5 kB, patch", small, "/mutate", 1, 200},
+		{"200 kB", medium, "/validate", 1, 40},
+		{"200 kB, patch", medium, "/mutate", 1, 40},
+		{"2 MB", large, "/validate", 1, 6},
+		{"2 MB, patch", large, "/mutate", 1, 6},
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/validate", allowing)
+	mux.HandleFunc("/mutate", patching)
 	ca, certDir := mountedCA(b)
-	upstream := startUpstream(b, allowing, func(s *httptest.Server) {
+	upstream := startUpstream(b, mux.ServeHTTP, func(s *httptest.Server) {
 		s.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(time.Hour, host)}}
 	})
 	direct, bare, nginx := upstream.Listener.Addr().String(), freeAddress(b), freeAddress(b)
@@ -78,27 +97,24 @@ func BenchmarkProxy(b *testing.B) {
 	spawn(b, exec.Command("nginx", "-e", "stderr", "-c", config), ca, nginx)
 	ours := startProcess(b, ca, certDir, upstream.URL)
 
-	fmt.Println("\n| Callers | Direct µs | nginx adds | ReverseProxy adds | Ours adds | ÷ ReverseProxy |\n| ---: | ---: | ---: | ---: | ---: | ---: |")
+	fmt.Println("\n| Call | Callers | Direct µs | nginx adds | ReverseProxy adds | Ours adds | ÷ ReverseProxy |\n| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
 	var clients []*client
 	for _, address := range []string{direct, nginx, bare, ours.address} {
 		clients = append(clients, newClient(b, ca, address))
 	}
-	for _, callers := range []int{1, 64} {
+	for _, l := range loads {
 		var medians [4]time.Duration
 		var latencies [4][]time.Duration
 		for range rounds {
 			for i, c := range clients {
-				latencies[i] = append(latencies[i], meanLatency(b, c, callers, callsInRound[callers]))
+				latencies[i] = append(latencies[i], l.meanLatency(b, c))
 			}
 		}
 		for i := range medians {
 			medians[i] = slices.Sorted(slices.Values(latencies[i]))[rounds/2]
 		}
 		added := func(i int) int64 { return (medians[i] - medians[0]).Microseconds() }
-		fmt.Printf("| %d | %d | %d | %d | %d | %.2f |\n", callers, medians[0].Microseconds(), added(1), added(2), added(3), float64(added(3))/float64(added(2)))
+		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f |\n", l.name, l.callers, medians[0].Microseconds(), added(1), added(2), added(3), float64(added(3))/float64(added(2)))
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", ours.Process.Pid))
-	must(b, err)
-	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	fmt.Printf("\nPeak resident memory over %d calls: %d MB\n", rounds*(callsInRound[1]+callsInRound[64]), peak*1024/1_000_000)
+	fmt.Printf("\nPeak resident memory: %d MB\n", ours.peakMB(b))
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/certificate"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
 func TestCertificateIsAwaitedFollowedAndKept(t *testing.T) {
 	t.Parallel()
 	upstream := startUpstream(t, allowing)
-	p := startWithoutCertificate(t, upstream.URL)
+	p := launch(t, listen(t), telemetrytest.NewCA(t), t.TempDir(), upstream.URL)
 	if p.ready() {
 		t.Error("ready without a certificate")
 	}
@@ -35,7 +36,7 @@ func TestCertificateIsAwaitedFollowedAndKept(t *testing.T) {
 	must(t, os.Remove(file))
 	must(t, os.WriteFile(filepath.Join(p.certDir, "tls.key"), key, 0o600))
 	for _, damaged := range []string{"", chain[:len(leaf)/2], chain[:len(leaf)+100], chain} {
-		time.Sleep(2*reloadInterval + 200*time.Millisecond)
+		time.Sleep(2*certificate.ReloadInterval + 200*time.Millisecond)
 		if !serving().Equal(last) {
 			t.Fatalf("the last good certificate is gone before the file has %d bytes", len(damaged))
 		}

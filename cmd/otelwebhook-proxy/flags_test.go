@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/flags"
 	"github.com/otelwebhook/admission/otelwebhook"
 	"github.com/otelwebhook/admission/semconv"
 )
@@ -25,6 +26,7 @@ func TestBadFlagIsOneClearLine(t *testing.T) {
 		good + "--upstream http://example.com": "must be https://",
 		good + "--upstream https://a:70000":    "invalid port",
 		good + "--upstream-ca-file main.go":    "holds no PEM certificate",
+		good + "--tls-min-version 1.1":         "want 1.3 or 1.2",
 		good + "--type both":                   "validating or mutating",
 		good + "--kubeconfig a --manifests b":  "cannot be combined",
 		good + "--messages true":               `unexpected argument "true"`,
@@ -33,7 +35,7 @@ func TestBadFlagIsOneClearLine(t *testing.T) {
 		good + "--listen 127.0.0.1:0 --health-listen 127.0.0.1:0 --manifests main.go": "--manifests: registry: document 1",
 		good + "--listen 127.0.0.1:0 --health-listen 127.0.0.1:0 --kubeconfig none":   "--kubeconfig",
 	} {
-		s, err := parseFlags(strings.Fields(args), io.Discard)
+		s, err := flags.Parse(strings.Fields(args), io.Discard)
 		if err == nil {
 			err = run(t.Context(), s)
 		}
@@ -43,21 +45,10 @@ func TestBadFlagIsOneClearLine(t *testing.T) {
 	}
 }
 
-func TestOnlyLoopbackIsUnverified(t *testing.T) {
-	for host, want := range map[string]bool{
-		"127.0.0.1": true, "[::1]": true, "LocalHost": true, "192.0.2.1": false, "localhost.example.com": false, "127.0.0.1.example.com": false,
-	} {
-		var s settings
-		if err := s.setUpstream("https://"+host, ""); err != nil || s.upstreamTLS.InsecureSkipVerify != want {
-			t.Errorf("%s: %v, %+v", host, err, s.upstreamTLS)
-		}
-	}
-}
-
 func TestHelpAndVersion(t *testing.T) {
 	var out strings.Builder
 	for _, arg := range []string{"--version", "--help"} {
-		if _, err := parseFlags([]string{arg}, &out); !errors.Is(err, flag.ErrHelp) {
+		if _, err := flags.Parse([]string{arg}, &out); !errors.Is(err, flag.ErrHelp) {
 			t.Fatalf("%s: %v", arg, err)
 		}
 	}
@@ -66,19 +57,19 @@ func TestHelpAndVersion(t *testing.T) {
 	}
 	manual, err := os.ReadFile("../../docs/proxy.md")
 	must(t, err)
-	flags := regexp.MustCompile(`(?m)^  (--[\w-]+)`).FindAllStringSubmatch(out.String(), -1)
-	for _, name := range flags {
+	listed := regexp.MustCompile(`(?m)^  (--[\w-]+)`).FindAllStringSubmatch(out.String(), -1)
+	for _, name := range listed {
 		if !strings.Contains(string(manual), "`"+name[1]+"`") {
 			t.Errorf("%s is not in the manual", name[1])
 		}
 	}
-	if len(flags) < 10 {
-		t.Errorf("the help lists %d flags", len(flags))
+	if len(listed) < 10 {
+		t.Errorf("the help lists %d flags", len(listed))
 	}
 }
 
 func TestFlagsReachTheMiddleware(t *testing.T) {
-	p := start(t, startUpstream(t, allowing).URL, "--name", "a", "--type", "Mutating", "--namespace-label", "--user-names")
+	p := startProxy(t, startUpstream(t, allowing).URL, "--name", "a", "--type", "Mutating", "--namespace-label", "--user-names")
 	_, _, err := p.post(t.Context(), "/?timeout=10s", pod(t))
 	must(t, err)
 	got := fmt.Sprint(p.Span().Attributes())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"io"
 	"log"
 	"net"
@@ -11,9 +12,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/certificate"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/flags"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/server"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/upstream"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
@@ -37,10 +43,31 @@ func pod(t testing.TB) []byte {
 	return body
 }
 
+// podOfSize returns the recorded Pod with about that many bytes added.
+func podOfSize(t testing.TB, size int) []byte {
+	return bytes.Replace(pod(t), []byte(`"spec":{`), []byte(`"spec":{"a":"`+strings.Repeat("x", size)+`",`), 1)
+}
+
+// patching allows with a patch that adds a label.
+func patching(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, allowWithPatch)
+}
+
+var allowWithPatch = strings.Replace(allow, "true", `true,"patchType":"JSONPatch","patch":"`+
+	base64.StdEncoding.EncodeToString([]byte(`[{"op":"add","path":"/metadata/labels/team","value":"shop"}]`))+`"`, 1)
+
 func allowing(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = io.WriteString(w, allow)
+}
+
+func writeFile(t testing.TB, name string, content []byte) string {
+	path := filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
 }
 
 func listen(t testing.TB) net.Listener {
@@ -57,14 +84,14 @@ func freeAddress(t testing.TB) string {
 }
 
 func startUpstream(t testing.TB, h http.HandlerFunc, configure ...func(*httptest.Server)) *httptest.Server {
-	server := httptest.NewUnstartedServer(h)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	webhook := httptest.NewUnstartedServer(h)
+	webhook.Config.ErrorLog = log.New(io.Discard, "", 0)
 	for _, f := range configure {
-		f(server)
+		f(webhook)
 	}
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return server
+	webhook.StartTLS()
+	t.Cleanup(webhook.Close)
+	return webhook
 }
 
 // client calls as the API server calls a Service.
@@ -99,35 +126,30 @@ func (c *client) post(ctx context.Context, target string, body []byte) (status i
 type running struct {
 	*client
 	*telemetrytest.Telemetry
-	proxy   *proxy
+	proxy   *server.Proxy
 	ca      *telemetrytest.CA
 	certDir string
 }
 
-// startWithoutCertificate starts a proxy whose files do not exist yet.
-func startWithoutCertificate(t *testing.T, upstream string, args ...string) *running {
-	listener := listen(t)
-	r := &running{Telemetry: telemetrytest.New(t), ca: telemetrytest.NewCA(t), certDir: t.TempDir()}
-	r.client = newClient(t, r.ca, listener.Addr().String())
-	s, err := parseFlags(append(args, "--upstream", upstream, "--cert-file", filepath.Join(r.certDir, "tls.crt"), "--key-file", filepath.Join(r.certDir, "tls.key")), io.Discard)
+// launch starts a proxy on a listener, with the files in certDir, which need not exist yet.
+func launch(t *testing.T, listener net.Listener, ca *telemetrytest.CA, certDir, target string, args ...string) *running {
+	r := &running{Telemetry: telemetrytest.New(t), client: newClient(t, ca, listener.Addr().String()), ca: ca, certDir: certDir}
+	s, err := flags.Parse(append(args, "--upstream", target, "--cert-file", filepath.Join(certDir, "tls.crt"), "--key-file", filepath.Join(certDir, "tls.key")), io.Discard)
 	must(t, err)
-	certificate, err := watchCertificate(t.Context(), s.certFile, s.keyFile)
-	must(t, err)
-	r.proxy = newProxy(s, certificate, r.Options(s.middleware...))
-	go func() { _ = r.proxy.server.ServeTLS(listener, "", "") }()
-	t.Cleanup(func() { r.proxy.server.Close() })
+	r.proxy = server.New(upstream.New(s.Upstream), certificate.FromFiles(t.Context(), s.CertFile, s.KeyFile), s.MinTLS, r.Options(s.Middleware...))
+	go func() { _ = r.proxy.Calls.ServeTLS(listener, "", "") }()
+	t.Cleanup(func() { r.proxy.Calls.Close() })
 	return r
 }
 
-func start(t *testing.T, upstream string, args ...string) *running {
-	r := startWithoutCertificate(t, upstream, args...)
-	r.proxy.certificate.current.Store(new(r.ca.Issue(time.Hour, host)))
-	return r
+func startProxy(t *testing.T, target string, args ...string) *running {
+	ca, certDir := mountedCA(t)
+	return launch(t, listen(t), ca, certDir, target, args...)
 }
 
 func (r *running) ready() bool {
 	w := httptest.NewRecorder()
-	r.proxy.serveReadiness(w, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+	r.proxy.Health.Handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/readyz", nil))
 	return w.Code == http.StatusOK
 }
 

@@ -12,47 +12,69 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/certificate"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/flags"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/output"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/server"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/upstream"
 	"github.com/otelwebhook/admission/exporters"
 	"github.com/otelwebhook/admission/otelwebhook"
 	"github.com/otelwebhook/admission/otelwebhook/registry"
 )
 
+// heapLimit has the collector keep the whole process under 128 MB. What is live stays
+// below it, since the middleware keeps at most 32 MiB of bodies.
+const heapLimit = 72 << 20
+
 func main() {
-	klog.SetSlogLogger(slog.Default())
 	// A closed standard output must cost events, not the process.
 	signal.Ignore(syscall.SIGPIPE)
-	stopping, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(stopping, stop) // A second signal ends the process at once.
-
-	s, err := parseFlags(os.Args[1:], os.Stdout)
+	flush, err := output.Detach()
 	if err == nil {
-		err = run(stopping, s)
+		err = serve(os.Args[1:])
 	}
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
+	failed := err != nil && !errors.Is(err, flag.ErrHelp)
+	if failed {
 		fmt.Fprintln(os.Stderr, "otelwebhook-proxy:", err)
+	}
+	flush()
+	if failed {
 		os.Exit(2)
 	}
 }
 
+func serve(args []string) error {
+	s, err := flags.Parse(args, os.Stdout)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapLimit)
+	}
+	stopping, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(stopping, stop) // A second signal ends the process at once.
+	return run(stopping, s)
+}
+
 // run serves until some time after stopping has ended.
-func run(stopping context.Context, s *settings) error {
+func run(stopping context.Context, s *flags.Proxy) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stopping))
 	defer cancel()
-	listener, err := net.Listen("tcp", s.listen)
+	listener, err := net.Listen("tcp", s.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	healthListener, err := net.Listen("tcp", s.healthListen)
+	healthListener, err := net.Listen("tcp", s.HealthListen)
 	if err != nil {
 		return fmt.Errorf("--health-listen: %w", err)
 	}
-	if isSelf(s.upstream, listener.Addr().(*net.TCPAddr)) {
+	if s.Upstream.Is(listener.Addr().(*net.TCPAddr)) {
 		return errors.New("--upstream is the proxy's own --listen address")
 	}
 	hooks, err := openRegistry(ctx, s)
@@ -63,7 +85,7 @@ func run(stopping context.Context, s *settings) error {
 	if err := errors.Join(defaultExporter("METRICS", "prometheus"), defaultExporter("LOGS", "console")); err != nil {
 		return err
 	}
-	flush, err := exporters.Setup(ctx, s.exporters...)
+	flush, err := exporters.Setup(ctx, s.Exporters...)
 	if err != nil {
 		return err
 	}
@@ -72,13 +94,10 @@ func run(stopping context.Context, s *settings) error {
 			slog.Warn("flushing telemetry", "error", err)
 		}
 	}()
-	certificate, err := watchCertificate(ctx, s.certFile, s.keyFile)
-	if err != nil {
-		return err
-	}
-	p := newProxy(s, certificate, append(s.middleware, otelwebhook.WithRegistry(hooks)))
-	slog.Info("serving", "address", listener.Addr(), "upstream", s.upstream)
-	return p.serve(stopping, listener, healthListener)
+	served := certificate.FromFiles(ctx, s.CertFile, s.KeyFile)
+	proxy := server.New(upstream.New(s.Upstream), served, s.MinTLS, append(s.Middleware, otelwebhook.WithRegistry(hooks)))
+	slog.Info("serving", "address", listener.Addr(), "upstream", s.Upstream.URL)
+	return proxy.Serve(stopping, listener, healthListener)
 }
 
 // defaultExporter chooses for a signal of which the environment says nothing.
@@ -91,17 +110,17 @@ func defaultExporter(signal, exporter string) error {
 }
 
 // openRegistry returns nil where there is no service account.
-func openRegistry(ctx context.Context, s *settings) (hooks *registry.Registry, err error) {
+func openRegistry(ctx context.Context, s *flags.Proxy) (hooks *registry.Registry, err error) {
 	var config *rest.Config
 	switch {
-	case s.manifests != "":
+	case s.Manifests != "":
 		var manifests []byte
-		if manifests, err = os.ReadFile(s.manifests); err == nil { //nolint:gosec // The operator names the file.
+		if manifests, err = os.ReadFile(s.Manifests); err == nil { //nolint:gosec // The operator names the file.
 			hooks, err = registry.Parse(manifests)
 		}
 		return hooks, flagError("--manifests", err)
-	case s.kubeconfig != "":
-		if config, err = clientcmd.BuildConfigFromFlags("", s.kubeconfig); err == nil {
+	case s.Kubeconfig != "":
+		if config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig); err == nil {
 			hooks, err = registry.Watch(ctx, config)
 		}
 		return hooks, flagError("--kubeconfig", err)

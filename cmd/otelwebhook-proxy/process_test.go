@@ -3,12 +3,16 @@ package main
 import (
 	"bytes"
 	"crypto/tls"
+	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,7 +26,7 @@ import (
 type process struct {
 	*exec.Cmd
 	address, health, metrics string
-	stdout                   bytes.Buffer
+	stdout, stderr           bytes.Buffer
 }
 
 func spawn(t testing.TB, cmd *exec.Cmd, ca *telemetrytest.CA, address string) {
@@ -38,18 +42,32 @@ func spawn(t testing.TB, cmd *exec.Cmd, ca *telemetrytest.CA, address string) {
 	})
 }
 
-func startProcess(t testing.TB, ca *telemetrytest.CA, certDir, upstream string) *process {
-	binary := filepath.Join(t.TempDir(), "otelwebhook-proxy")
-	build := exec.Command("go", "build", "-o", binary, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
+// binary is where build puts the proxy. TestMain removes it.
+var binary string
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	cmd := exec.Command("go", "build", "-o", binary, ".")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return cmd.CombinedOutput()
+})
+
+func built(t testing.TB) string {
+	if output, err := build(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	return binary
+}
+
+func startProcess(t testing.TB, ca *telemetrytest.CA, certDir, upstream string, configure ...func(*exec.Cmd)) *process {
 	p := &process{address: freeAddress(t), health: freeAddress(t), metrics: freeAddress(t)}
 	_, port, _ := net.SplitHostPort(p.metrics)
-	p.Cmd = exec.Command(binary, "--upstream", upstream, "--listen", p.address, "--health-listen", p.health,
+	p.Cmd = exec.Command(built(t), "--upstream", upstream, "--listen", p.address, "--health-listen", p.health,
 		"--cert-file", filepath.Join(certDir, "tls.crt"), "--key-file", filepath.Join(certDir, "tls.key"))
-	p.Env, p.Stdout = []string{"OTEL_EXPORTER_PROMETHEUS_HOST=127.0.0.1", "OTEL_EXPORTER_PROMETHEUS_PORT=" + port}, &p.stdout
+	p.Env = []string{"OTEL_EXPORTER_PROMETHEUS_HOST=127.0.0.1", "OTEL_EXPORTER_PROMETHEUS_PORT=" + port}
+	p.Stdout, p.Stderr = &p.stdout, &p.stderr
+	for _, f := range configure {
+		f(p.Cmd)
+	}
 	spawn(t, p.Cmd, ca, p.address)
 	return p
 }
@@ -119,9 +137,128 @@ func TestDefaultsAndShutdown(t *testing.T) {
 	}
 }
 
+// peakMB returns the most memory that the process has had resident.
+func (p *process) peakMB(t testing.TB) int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	if err != nil {
+		t.Skip("only Linux tells a process's peak memory")
+	}
+	kB, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	return kB * 1024 / 1_000_000
+}
+
+func TestLargeCallsAtOnceStayUnderTheMemoryLimit(t *testing.T) {
+	const callers, size = 64, 7_000_000
+	body, padding := podOfSize(t, size), bytes.Repeat([]byte(" "), size)
+	var arrived sync.WaitGroup
+	ca, certDir := mountedCA(t)
+	p := startProcess(t, ca, certDir, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		arrived.Done()
+		arrived.Wait()
+		patching(w, r)
+		if r.URL.Path == "/long-answer" {
+			_, _ = w.Write(padding)
+		}
+	}).URL)
+	c := newClient(t, ca, p.address)
+	for _, path := range []string{"/patch", "/long-answer", "/patch"} {
+		var calls sync.WaitGroup
+		arrived.Add(callers)
+		for range callers {
+			calls.Go(func() {
+				if _, answer, err := c.post(t.Context(), path+"?timeout=30s", body); strings.TrimSpace(answer) != allowWithPatch {
+					t.Errorf("got %d bytes, %v", len(answer), err)
+				}
+			})
+		}
+		calls.Wait()
+	}
+	t.Log("peak MB:", p.peakMB(t))
+	if peak := p.peakMB(t); peak >= 128 {
+		t.Errorf("the proxy took %d MB", peak)
+	}
+}
+
+func TestNoBodyReachesTheOutput(t *testing.T) {
+	t.Parallel()
+	const secret = "SECRET-MESSAGE"
+	answers := []string{
+		"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}" + secret,
+		"HTTP/1.1 204 No Content\r\n\r\n" + secret,
+		secret + "\r\n\r\n",
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + secret + "\r\n",
+		"HTTP/1.1 200 OK\r\n" + secret + "\r\n\r\n",
+	}
+	ca, certDir := mountedCA(t)
+	p := startProcess(t, ca, certDir, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		i, _ := strconv.Atoi(r.URL.Path[1:])
+		rawAnswer(answers[i], true)(w, r)
+	}).URL)
+	for i := range answers {
+		_, _, _ = newClient(t, ca, p.address).post(t.Context(), fmt.Sprintf("/%d?timeout=10s", i), pod(t))
+	}
+	_, scrape := get(t, "http://"+p.metrics+"/metrics")
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	must(t, p.Wait())
+	if all := p.stdout.String() + p.stderr.String() + scrape; strings.Contains(all, secret) || strings.Count(p.stdout.String(), "\n") != len(answers) {
+		t.Errorf("want an event for each call, and no secret, in:\n%s%s", &p.stdout, &p.stderr)
+	}
+}
+
+func TestOutputThatNobodyReadsHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	unread, pipe, err := os.Pipe()
+	must(t, err)
+	defer unread.Close()
+	defer pipe.Close()
+	ca, certDir := mountedCA(t)
+	p := startProcess(t, ca, certDir, startUpstream(t, http.NotFound).URL, func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = pipe, pipe })
+	c, body := newClient(t, ca, p.address), pod(t)
+	for stream, makeLine := range map[string]func(){
+		"stdout": func() { _, _, _ = c.post(t.Context(), "/?timeout=10s", body) },
+		"stderr": func() { // The proxy closes this connection only after it has logged it.
+			conn, err := net.Dial("tcp", p.address)
+			must(t, err)
+			defer conn.Close()
+			fmt.Fprint(conn, "not TLS")
+			_, _ = io.ReadAll(conn)
+		},
+	} {
+		dropped := regexp.MustCompile(`otelwebhook_proxy_output_dropped_total\{log_iostream="` + stream + `".*\} [1-9]`)
+		for batch, scrape := 0, ""; !dropped.MatchString(scrape); batch++ {
+			if batch == 40 {
+				t.Fatalf("nothing of %s is counted as dropped", stream)
+			}
+			for range 500 {
+				makeLine()
+			}
+			_, scrape = get(t, "http://"+p.metrics+"/metrics")
+		}
+	}
+	next := ca.Issue(5*time.Hour, host)
+	telemetrytest.Mount(t, certDir, next)
+	telemetrytest.Eventually(t, "the new certificate", func() bool {
+		time.Sleep(50 * time.Millisecond)
+		conn, err := tls.Dial("tcp", p.address, ca.Client(host))
+		must(t, err)
+		defer conn.Close()
+		return conn.ConnectionState().PeerCertificates[0].Equal(next.Leaf)
+	})
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	defer time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() }).Stop()
+	must(t, p.Wait())
+}
+
 func TestMain(m *testing.M) {
 	if os.Getenv(bareVariable) != "" {
 		serveBare(os.Args[1], os.Args[2], os.Args[3])
 	}
+	dir, err := os.MkdirTemp("", "proxy")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // Nobody is left to tell.
+	binary = filepath.Join(dir, "otelwebhook-proxy")
 	m.Run()
 }

@@ -10,13 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/upstream"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/semconv"
 )
@@ -24,7 +23,7 @@ import (
 func TestUpstreamGetsTheSameCall(t *testing.T) {
 	const target = "/a%2Fb//../c?timeout=10s&x=%zz;y"
 	seen, connections := make(chan string, 3), new(atomic.Int64)
-	upstream := startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+	webhook := startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		seen <- fmt.Sprintln(r.Method, r.RequestURI, r.Host, r.ContentLength, bytes.Equal(body, pod(t)), r.Header)
 		w.WriteHeader(http.StatusAccepted)
@@ -32,7 +31,7 @@ func TestUpstreamGetsTheSameCall(t *testing.T) {
 	}, func(s *httptest.Server) {
 		s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context { connections.Add(1); return ctx }
 	})
-	p := start(t, upstream.URL)
+	p := startProxy(t, webhook.URL)
 	for range cap(seen) {
 		status, answer, err := p.post(t.Context(), target, pod(t))
 		if status != http.StatusAccepted || answer != allow {
@@ -56,7 +55,7 @@ func TestUpstreamGetsTheSameCall(t *testing.T) {
 func TestOnlyTheUpstreamIsCalled(t *testing.T) {
 	other := startUpstream(t, func(http.ResponseWriter, *http.Request) { t.Error("another server was called") })
 	elsewhere := other.Listener.Addr().String()
-	p := start(t, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+	p := startProxy(t, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			t.Error("credentials were added")
 		}
@@ -74,9 +73,9 @@ func TestOnlyTheUpstreamIsCalled(t *testing.T) {
 
 func TestBodiesAreStreamed(t *testing.T) {
 	const half = 100_000
-	body := bytes.Replace(pod(t), []byte(`"spec":{`), []byte(`"spec":{"a":"`+strings.Repeat("x", 2*half)+`",`), 1)
+	body := podOfSize(t, 2*half)
 	arrived, read := make(chan struct{}), make(chan struct{})
-	p := start(t, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+	p := startProxy(t, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.CopyN(io.Discard, r.Body, half/2)
 		close(arrived)
 		allowing(w, r)
@@ -111,30 +110,29 @@ func TestUpstreamFailureIsDescribed(t *testing.T) {
 	hang := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done(); cancelled <- struct{}{} }
 	plain := httptest.NewServer(http.HandlerFunc(allowing))
 	defer plain.Close()
-	caFile := filepath.Join(t.TempDir(), "ca.crt")
-	must(t, os.WriteFile(caFile, telemetrytest.NewCA(t).PEM, 0o600))
+	caFile := writeFile(t, "ca.crt", telemetrytest.NewCA(t).PEM)
 
 	for name, tt := range map[string]struct {
 		upstream, errorType, description string
 		calls                            int64
 		args                             []string
 	}{
-		"refuses":        {"https://" + freeAddress(t), "http_status", causeRefused, 0, nil},
-		"resets":         {counting(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), "http_status", causeReset, 1, nil},
-		"breaks off":     {counting(func(w http.ResponseWriter, _ *http.Request) { begin(w); panic(http.ErrAbortHandler) }), "aborted", causeReset, 1, nil},
-		"hangs":          {counting(hang), "timeout", causeHangs, 1, nil},
-		"hangs halfway":  {counting(func(w http.ResponseWriter, r *http.Request) { begin(w); hang(w, r) }), "timeout", causeHangs, 1, nil},
-		"has no TLS":     {strings.Replace(plain.URL, "http", "https", 1), "http_status", causeNotTLS, 0, nil},
-		"is not trusted": {counting(allowing), "http_status", causeUnverified, 0, []string{"--upstream-ca-file", caFile}},
+		"refuses":        {"https://" + freeAddress(t), "http_status", upstream.CauseRefused, 0, nil},
+		"resets":         {counting(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), "http_status", upstream.CauseReset, 1, nil},
+		"breaks off":     {counting(func(w http.ResponseWriter, _ *http.Request) { begin(w); panic(http.ErrAbortHandler) }), "aborted", upstream.CauseReset, 1, nil},
+		"hangs":          {counting(hang), "timeout", upstream.CauseHangs, 1, nil},
+		"hangs halfway":  {counting(func(w http.ResponseWriter, r *http.Request) { begin(w); hang(w, r) }), "timeout", upstream.CauseHangs, 1, nil},
+		"has no TLS":     {strings.Replace(plain.URL, "http", "https", 1), "http_status", upstream.CauseNotTLS, 0, nil},
+		"is not trusted": {counting(allowing), "http_status", upstream.CauseUnverified, 0, []string{"--upstream-ca-file", caFile}},
 		"has no hook":    {counting(http.NotFound), "http_status", "HTTP 404", 1, nil},
 		"sends no body":  {counting(func(http.ResponseWriter, *http.Request) {}), "malformed_response", "not one AdmissionReview", 1, nil},
 		"wants a client certificate": {startUpstream(t, allowing, func(s *httptest.Server) {
 			s.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12} //nolint:gosec // So that it says so in the handshake.
-		}).URL, "http_status", causeTLS, 0, nil},
+		}).URL, "http_status", upstream.CauseTLS, 0, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			calls.Store(0)
-			p, timeout := start(t, tt.upstream, tt.args...), map[bool]time.Duration{false: time.Minute, true: time.Second}[tt.errorType == "timeout"]
+			p, timeout := startProxy(t, tt.upstream, tt.args...), map[bool]time.Duration{false: time.Minute, true: time.Second}[tt.errorType == "timeout"]
 			ctx, cancel := context.WithTimeout(t.Context(), timeout+100*time.Millisecond)
 			defer cancel()
 			if status, answer, err := p.post(ctx, "/?timeout="+timeout.String(), pod(t)); err == nil && status == http.StatusOK && answer != "" {
@@ -152,17 +150,9 @@ func TestUpstreamFailureIsDescribed(t *testing.T) {
 	}
 }
 
-func TestOversizedHeaderIsCut(t *testing.T) {
-	conn := start(t, startUpstream(t, allowing).URL).dial(t)
-	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: a\r\nA: %s\r\n\r\n", strings.Repeat("a", 2*maxHeaderBytes))
-	if got, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(got, "431") {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
-
 func TestSlowClientIsCut(t *testing.T) {
 	t.Parallel()
-	conn := start(t, startUpstream(t, allowing).URL).dial(t)
+	conn := startProxy(t, startUpstream(t, allowing).URL).dial(t)
 	fmt.Fprint(conn, "POST / HTTP/1.1\r\n")
 	if _, err := io.ReadAll(conn); err != nil {
 		t.Errorf("the connection was left open: %v", err)

@@ -1,4 +1,5 @@
-package main
+// Package flags reads and checks the command line.
+package flags
 
 import (
 	"crypto/tls"
@@ -8,24 +9,24 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/upstream"
 	"github.com/otelwebhook/admission/exporters"
 	"github.com/otelwebhook/admission/otelwebhook"
 )
 
-// settings are the checked flags.
-type settings struct {
-	listen, healthListen  string
-	certFile, keyFile     string
-	upstream              *url.URL
-	upstreamTLS           *tls.Config
-	kubeconfig, manifests string
-	middleware            []otelwebhook.Option
-	exporters             []exporters.Option
+// Proxy is what the flags say.
+type Proxy struct {
+	Listen, HealthListen  string
+	CertFile, KeyFile     string
+	MinTLS                uint16
+	Upstream              *upstream.Target
+	Kubeconfig, Manifests string
+	Middleware            []otelwebhook.Option
+	Exporters             []exporters.Option
 }
 
 const usage = `otelwebhook-proxy reports on an admission webhook that runs beside it.
@@ -38,17 +39,18 @@ unless the OTEL_* variables say otherwise.
 Flags:
 `
 
-// parseFlags returns flag.ErrHelp once it has printed the help or the version to out.
-func parseFlags(args []string, out io.Writer) (*settings, error) {
-	s, flags := new(settings), flag.NewFlagSet("", flag.ContinueOnError)
+// Parse returns flag.ErrHelp once it has printed the help or the version to out.
+func Parse(args []string, out io.Writer) (*Proxy, error) {
+	s, flags := new(Proxy), flag.NewFlagSet("", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.StringVar(&s.listen, "listen", ":8444", "the `address` that serves TLS to the API server")
-	flags.StringVar(&s.healthListen, "health-listen", ":9465", "the `address` that serves /healthz and /readyz")
-	flags.StringVar(&s.certFile, "cert-file", "", "the `file` with the webhook's own serving certificate")
-	flags.StringVar(&s.keyFile, "key-file", "", "the `file` with its key")
-	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "read the webhook configurations with this `file`, not the pod's service account")
-	flags.StringVar(&s.manifests, "manifests", "", "read the webhook configurations from this `file`, not the cluster")
-	upstream := flags.String("upstream", "", "the webhook's `URL`, such as https://127.0.0.1:8443")
+	flags.StringVar(&s.Listen, "listen", ":8444", "the `address` that serves TLS to the API server")
+	flags.StringVar(&s.HealthListen, "health-listen", ":9465", "the `address` that serves /healthz and /readyz")
+	flags.StringVar(&s.CertFile, "cert-file", "", "the `file` with the webhook's own serving certificate")
+	flags.StringVar(&s.KeyFile, "key-file", "", "the `file` with its key")
+	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "read the webhook configurations with this `file`, not the pod's service account")
+	flags.StringVar(&s.Manifests, "manifests", "", "read the webhook configurations from this `file`, not the cluster")
+	minTLS := flags.String("tls-min-version", "1.3", "the oldest TLS `version` that is served, 1.3 or 1.2")
+	address := flags.String("upstream", "", "the webhook's `URL`, such as https://127.0.0.1:8443")
 	caFile := flags.String("upstream-ca-file", "", "the `file` with the CAs of an upstream that is not on loopback (default: the system's)")
 	name := flags.String("name", "", "the webhook's `name` (default: from its configuration, else the path)")
 	kind := flags.String("type", "", "the webhook's `type`, validating or mutating (default: from its configuration)")
@@ -73,29 +75,33 @@ func parseFlags(args []string, out io.Writer) (*settings, error) {
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q: a switch is written --messages or --messages=false", flags.Arg(0))
 	}
-	if err := s.setUpstream(*upstream, *caFile); err != nil {
-		return nil, err
-	}
+	var err error
+	s.Upstream, err = parseUpstream(*address, *caFile)
+	s.MinTLS = map[string]uint16{"1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}[*minTLS]
 	switch {
-	case s.certFile == "" || s.keyFile == "":
+	case err != nil:
+		return nil, err
+	case s.MinTLS == 0:
+		return nil, fmt.Errorf("--tls-min-version: want 1.3 or 1.2, got %q", *minTLS)
+	case s.CertFile == "" || s.KeyFile == "":
 		return nil, errors.New("--cert-file and --key-file are required")
-	case s.kubeconfig != "" && s.manifests != "":
+	case s.Kubeconfig != "" && s.Manifests != "":
 		return nil, errors.New("--kubeconfig and --manifests cannot be combined")
 	case *kind != "":
 		t, ok := map[string]otelwebhook.Type{"validating": otelwebhook.Validating, "mutating": otelwebhook.Mutating}[strings.ToLower(*kind)]
 		if !ok {
 			return nil, fmt.Errorf("--type: want validating or mutating, got %q", *kind)
 		}
-		s.middleware = append(s.middleware, otelwebhook.WithType(t))
+		s.Middleware = append(s.Middleware, otelwebhook.WithType(t))
 	}
-	s.middleware = append(s.middleware, otelwebhook.WithName(*name))
+	s.Middleware = append(s.Middleware, otelwebhook.WithName(*name))
 	for wanted, option := range optIns {
 		if *wanted {
-			s.middleware = append(s.middleware, option)
+			s.Middleware = append(s.Middleware, option)
 		}
 	}
 	if *keep {
-		s.exporters = append(s.exporters, exporters.WithKeepDeniedAndFailed())
+		s.Exporters = append(s.Exporters, exporters.WithKeepDeniedAndFailed())
 	}
 	return s, nil
 }
@@ -111,45 +117,38 @@ func printHelp(out io.Writer, flags *flag.FlagSet) {
 	})
 }
 
-// setUpstream never quotes the URL, which may hold a password.
-func (s *settings) setUpstream(address, caFile string) error {
+// parseUpstream never quotes the URL, which may hold a password.
+func parseUpstream(address, caFile string) (*upstream.Target, error) {
 	u, err := url.Parse(address)
+	target := &upstream.Target{URL: u}
 	switch {
 	case address == "":
-		return errors.New("--upstream is required: see --help")
+		return nil, errors.New("--upstream is required: see --help")
 	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "":
-		return errors.New("--upstream: want a URL that starts with https:// or http://, such as https://127.0.0.1:8443")
+		return nil, errors.New("--upstream: want a URL that starts with https:// or http://, such as https://127.0.0.1:8443")
 	case u.User != nil || u.RawQuery != "" || strings.Trim(u.Path, "/") != "":
-		return errors.New("--upstream: want only a scheme, host and port, since each call keeps its own path and credentials")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
-		return errors.New("--upstream: an upstream that is not on loopback must be https://, so that it can be verified")
+		return nil, errors.New("--upstream: want only a scheme, host and port, since each call keeps its own path and credentials")
+	case u.Scheme == "http" && !target.IsLoopback():
+		return nil, errors.New("--upstream: an upstream that is not on loopback must be https://, so that it can be verified")
 	case u.Scheme == "http" && caFile != "":
-		return errors.New("--upstream-ca-file has no use with an http:// upstream")
+		return nil, errors.New("--upstream-ca-file has no use with an http:// upstream")
 	}
 	if u.Port() == "" {
 		u.Host = net.JoinHostPort(u.Hostname(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	}
 	if _, err := net.LookupPort("tcp", u.Port()); err != nil {
-		return fmt.Errorf("--upstream: %w", err)
+		return nil, fmt.Errorf("--upstream: %w", err)
 	}
-	s.upstream = u
-	// The webhook's certificate is for its Service, and nothing can come between two
-	// containers of a pod.
-	s.upstreamTLS = &tls.Config{ServerName: u.Hostname(), InsecureSkipVerify: isLoopback(u.Hostname()) && caFile == ""} //nolint:gosec // See above.
 	if caFile == "" {
-		return nil
+		return target, nil
 	}
 	pem, err := os.ReadFile(caFile) //nolint:gosec // The operator names the file.
 	if err != nil {
-		return fmt.Errorf("--upstream-ca-file: %w", err)
+		return nil, fmt.Errorf("--upstream-ca-file: %w", err)
 	}
-	if s.upstreamTLS.RootCAs = x509.NewCertPool(); !s.upstreamTLS.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("--upstream-ca-file: %s holds no PEM certificate", caFile)
+	target.Roots = x509.NewCertPool()
+	if !target.Roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--upstream-ca-file: %s holds no PEM certificate", caFile)
 	}
-	return nil
-}
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+	return target, nil
 }

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+
+	"github.com/otelwebhook/admission/internal/telemetrytest"
+	"github.com/otelwebhook/admission/semconv"
+)
+
+// The caller is client-go, as in the API server, and the Service is its dialer.
+func TestDeadReplicaCostsNoCall(t *testing.T) {
+	const idle = 25 // as many connections as the API server keeps
+	for name, tt := range map[string]struct{ callers, size int }{"in turn": {1, 0}, "at once": {10, 0}, "large": {1, 2_000_000}} {
+		t.Run(name, func(t *testing.T) {
+			ca, certDir := mountedCA(t)
+			var opened sync.WaitGroup
+			var answered atomic.Int64
+			dying := startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+				opened.Done()
+				opened.Wait()
+				allowing(w, r)
+			})
+			living := startUpstream(t, func(w http.ResponseWriter, r *http.Request) { answered.Add(1); allowing(w, r) })
+			var endpoint atomic.Pointer[running]
+			endpoint.Store(launch(t, listen(t), ca, certDir, dying.URL))
+			api, err := rest.UnversionedRESTClientFor(&rest.Config{
+				Host: "https://" + host, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: ca.PEM, NextProtos: []string{"http/1.1"}},
+				ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(runtime.NewScheme())},
+				Proxy:         http.ProxyURL(nil),
+				Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+					return new(net.Dialer).DialContext(ctx, network, endpoint.Load().address)
+				},
+			})
+			must(t, err)
+			write := func(callers, each int, body []byte) {
+				var calls sync.WaitGroup
+				for range callers {
+					calls.Go(func() {
+						for range each {
+							if answer, err := api.Post().Timeout(30 * time.Second).Body(body).DoRaw(t.Context()); string(answer) != allow {
+								t.Errorf("got %q, %v", answer, err)
+							}
+						}
+					})
+				}
+				calls.Wait()
+			}
+			opened.Add(idle)
+			write(idle, 1, pod(t))
+
+			dying.Close()
+			dead := endpoint.Swap(launch(t, listen(t), ca, certDir, living.URL))
+			time.Sleep(100 * time.Millisecond)
+			write(tt.callers, 100/tt.callers, podOfSize(t, tt.size))
+			if answered.Load() != 100 {
+				t.Errorf("the other replica saw %d calls", answered.Load())
+			}
+
+			// A new connection would have been refused, and that is not tried again.
+			response, err := dead.Post("https://"+dead.address, "", nil)
+			must(t, err)
+			defer response.Body.Close()
+			if response.StatusCode != http.StatusBadGateway || !response.Close || response.Header.Get("Retry-After") != "" {
+				t.Errorf("a new connection got %+v", response)
+			}
+		})
+	}
+}
+
+func TestIdleUpstreamConnectionIsNotReused(t *testing.T) {
+	t.Parallel()
+	peers := make(chan string, 2)
+	p := startProxy(t, startUpstream(t, func(w http.ResponseWriter, r *http.Request) { peers <- r.RemoteAddr; allowing(w, r) }).URL)
+	for _, pause := range []time.Duration{0, 1500 * time.Millisecond} {
+		time.Sleep(pause)
+		_, _, err := p.post(t.Context(), "/?timeout=10s", pod(t))
+		must(t, err)
+	}
+	if first := <-peers; first == <-peers {
+		t.Errorf("both calls came from %s", first)
+	}
+}
+
+func TestUpstreamSeesTheAddressAtWhichTheCallArrived(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.7:0")
+	if err != nil {
+		t.Skip("this system has only one loopback address")
+	}
+	ca, certDir := mountedCA(t)
+	p := launch(t, listener, ca, certDir, startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
+		fmt.Fprint(w, peer)
+	}).URL)
+	if _, peer, err := p.post(t.Context(), "/", nil); peer != "127.0.0.7" {
+		t.Errorf("the webhook saw %q, %v", peer, err)
+	}
+}
+
+func TestCallIsNotHeldByAnUpstreamThatStopsReading(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	defer close(release)
+	p := startProxy(t, startUpstream(t, func(http.ResponseWriter, *http.Request) { <-release }).URL)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, _, err := p.post(ctx, "/?timeout=1s", podOfSize(t, 40<<20)); err == nil {
+		t.Error("the call was answered")
+	}
+	// The server's own limits would take 40 s, which is more than this waits.
+	telemetrytest.Eventually(t, "the call to be let go", func() bool {
+		return p.Count(semconv.FailuresName, labels{"error.type": "timeout"}) == 1 && p.Count(semconv.ActiveRequestsName, nil) == 0
+	})
+}
+
+func TestReadinessTakesOnePlaceInTheBacklog(t *testing.T) {
+	t.Parallel()
+	for _, scheme := range []string{"http", "https"} {
+		stalled := listen(t).(*net.TCPListener)
+		p := startProxy(t, scheme+"://"+stalled.Addr().String())
+		for range 20 {
+			if !p.ready() {
+				t.Fatal("not ready")
+			}
+		}
+		waiting := 0
+		for ; stalled.SetDeadline(time.Now().Add(200*time.Millisecond)) == nil; waiting++ {
+			conn, err := stalled.Accept()
+			if err != nil {
+				break
+			}
+			conn.Close()
+		}
+		if waiting != 1 {
+			t.Errorf("%s: %d connections were waiting", scheme, waiting)
+		}
+		stalled.Close()
+		telemetrytest.Eventually(t, "readiness to end", func() bool { return !p.ready() })
+	}
+}
+
+func TestReadinessAsksForTheServiceName(t *testing.T) {
+	asked := make(chan string, 1)
+	p := startProxy(t, startUpstream(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, allow) }, func(s *httptest.Server) {
+		s.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { asked <- hello.ServerName; return nil, nil }}
+	}).URL)
+	if ready, name := p.ready(), <-asked; !ready || name != host {
+		t.Errorf("ready %t, after a handshake for %q", ready, name)
+	}
+}
