@@ -1,5 +1,5 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-MODULES = . exporters cmd/otelwebhook-proxy examples
+MODULES = . exporters cmd/otelwebhook-proxy examples test
 TESTFLAGS ?=
 E2E ?= E2E
 BENCH ?= .
@@ -11,7 +11,7 @@ FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 # $(call each,COMMAND) runs a command in every module.
 each = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 
-.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-kernel bench-proxy fuzz generate
+.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-patch bench-kernel bench-proxy fuzz generate
 
 demo:
 	@cd examples && go run ./demo
@@ -23,7 +23,7 @@ test:
 	$(call each,go test $(TESTFLAGS) ./...)
 
 test-newest:
-	cd examples && go test $(TESTFLAGS) github.com/otelwebhook/admission/otelwebhook/...
+	cd test && go test $(TESTFLAGS) github.com/otelwebhook/admission/otelwebhook/...
 
 lint: vet
 	$(call each,$(GOLANGCI_LINT) run ./... && go mod tidy -diff)
@@ -32,13 +32,13 @@ vet:
 	$(call each,go vet -tags e2e ./...)
 
 e2e:
-	assets=$$(hack/kube-assets.sh) && cd examples && \
+	assets=$$(hack/kube-assets.sh) && cd test && \
 		KUBEBUILDER_ASSETS=$$assets go test -tags e2e -run '$(E2E)' -count=1 -timeout=40m -v ./integration
 
 install-check:
 	hack/install-check/run.sh
 
-bench: bench-call bench-kernel bench-proxy
+bench: bench-call bench-patch bench-kernel bench-proxy
 
 # Whole rounds rather than -count, so that a burst of other load spoils at most one run of a case.
 bench-call:
@@ -46,17 +46,22 @@ bench-call:
 		go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -timeout 0 ./otelwebhook; \
 	done | awk -f hack/bench.awk
 
+bench-patch:
+	for round in $$(seq $(BENCHROUNDS)); do \
+		go test -run '^$$' -bench PatchGrowth -benchtime $(BENCHTIME) ./otelwebhook; \
+	done | awk -f hack/growth.awk
+
 bench-kernel:
-	go test -run '^$$' -bench Kernel -count $(BENCHROUNDS) ./otelwebhook/internal/wire
+	go test -run '^$$' -bench Kernel -count $(BENCHROUNDS) ./otelwebhook/internal/conn
 
 bench-proxy:
 	cd cmd/otelwebhook-proxy && go test -run '^$$' -bench Proxy -benchtime 1x .
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/wire
-	go test -run '^$$' -fuzz FuzzShortcut $(FUZZFLAGS) ./otelwebhook/internal/verdict
-	go test -run '^$$' -fuzz FuzzPatch $(FUZZFLAGS) ./otelwebhook/internal/verdict
+	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/jsonscan
+	go test -run '^$$' -fuzz FuzzShortcut $(FUZZFLAGS) ./otelwebhook/internal/answer
+	go test -run '^$$' -fuzz FuzzPatch $(FUZZFLAGS) ./otelwebhook/internal/patch
 	go test -run '^$$' -fuzz FuzzHandler $(FUZZFLAGS) ./otelwebhook
 
 generate:
-	cd examples/monitoring && go run ./generate
+	cd test/monitoring/generate && go run .

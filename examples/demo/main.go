@@ -22,7 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
 
-	"github.com/otelwebhook/admission/examples/internal/apiserver"
+	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/exporters"
 	"github.com/otelwebhook/admission/otelwebhook"
 )

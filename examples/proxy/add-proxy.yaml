@@ -29,6 +29,7 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 192Mi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -25,7 +25,7 @@ publish() {
 	cp "$root/$2/go.mod" "$versions/v0.0.1.mod"
 	echo '{"Version":"v0.0.1"}' >"$versions/v0.0.1.info"
 }
-publish "$module" "" ':!examples' ':!exporters' ':!cmd'
+publish "$module" "" ':!examples' ':!exporters' ':!cmd' ':!test'
 publish "$module/exporters" exporters
 
 # These made-up versions must stay out of the real module cache, which serves here

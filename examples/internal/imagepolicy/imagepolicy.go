@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/attribute"
@@ -32,6 +33,8 @@ type Policy struct {
 	// answers 200 for a clean image and 403 for a vulnerable one.
 	ScannerURL string
 }
+
+const scanTimeout = 5 * time.Second
 
 // The instrumented transport puts the scanner's time under the admission span.
 var scannerClient = &http.Client{Transport: otelhttp.NewTransport(http.DefaultTransport)}
@@ -71,6 +74,10 @@ func deny(reason metav1.StatusReason, message string) *apierrors.StatusError {
 }
 
 func (p Policy) scan(ctx context.Context, image string) (status int, err error) {
+	// controller-runtime cancels ctx when it shuts down, and the answer still counts then.
+	// A scan that failed over that would deny writes in every rollout.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.ScannerURL+"?image="+url.QueryEscape(image), nil)
 	if err != nil {
 		return 0, err

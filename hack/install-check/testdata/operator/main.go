@@ -37,7 +37,7 @@ func main() {
 
 	scrape := httptest.NewRecorder()
 	promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-	const want = `admission_webhook_responses_total{admission_allowed="false",admission_code="403",admission_webhook_name="/validate--v1-pod"} 1`
+	const want = `admission_webhook_responses_total{admission_allowed="false",admission_code="403",admission_webhook_name="/validate--v1-pod",admission_webhook_type="validating"} 1`
 	if !strings.Contains(scrape.Body.String(), want) {
 		log.Fatalf("no %s in:\n%s", want, scrape.Body)
 	}

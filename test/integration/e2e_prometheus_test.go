@@ -39,7 +39,7 @@ func startPrometheus(t *testing.T, c *cluster, programs []*program) prometheus {
 	dir, address := t.TempDir(), freeAddress(t).String()
 	config := "global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files:\n"
 	for _, file := range ruleFiles {
-		config += fmt.Sprintf("- %q\n", writeFile(t, dir, file, readFile(t, "../monitoring/"+file)))
+		config += fmt.Sprintf("- %q\n", writeFile(t, dir, file, readFile(t, root+"examples/monitoring/"+file)))
 	}
 	config += "scrape_configs:\n"
 	targets := len(programs)
@@ -107,11 +107,6 @@ func (p prometheus) sum(t *testing.T, name string, selectors ...string) (total i
 }
 
 func TestE2ERuleCases(t *testing.T) {
-	for _, args := range [][]string{append([]string{"check", "rules"}, ruleFiles...), {"test", "rules", "alerts_test.yaml", "recording_test.yaml"}} {
-		cmd := exec.Command(lookPath(t, "promtool"), args...)
-		cmd.Dir = "../monitoring"
-		if output, err := cmd.CombinedOutput(); err != nil {
-			t.Errorf("promtool %v: %v\n%s", args, err, output)
-		}
-	}
+	run(t, root+"examples/monitoring", lookPath(t, "promtool"), append([]string{"check", "rules"}, ruleFiles...)...)
+	run(t, "../monitoring", lookPath(t, "promtool"), "test", "rules", "alerts_test.yaml", "recording_test.yaml")
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -38,4 +39,22 @@ func freeAddress(t *testing.T) *net.TCPAddr {
 	must(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr)
+}
+
+func run(t *testing.T, dir, path string, args ...string) []byte {
+	t.Helper()
+	cmd := exec.Command(path, args...)
+	cmd.Dir = dir
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", path, args, err, output)
+	}
+	return output
+}
+
+// build builds a package of a module that this one requires, and returns the program.
+func build(t *testing.T, pkg string) string {
+	program := filepath.Join(t.TempDir(), filepath.Base(pkg))
+	run(t, ".", "go", "build", "-o", program, pkg)
+	return program
 }

@@ -24,7 +24,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/otelwebhook/admission/examples/internal/apiserver"
+	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
@@ -54,7 +54,7 @@ func startCluster(t *testing.T, collectorPort int) *cluster {
 		Append("disable-admission-plugins", "PodSecurity") // Its webhook is to have the first word.
 	if collectorPort != 0 {
 		port := ":" + strconv.Itoa(collectorPort)
-		tracing := strings.NewReplacer(":4317", port, "PerMillion: 10000", "PerMillion: 1000000").Replace(string(readFile(t, "../monitoring/apiserver-tracing.yaml")))
+		tracing := strings.NewReplacer(":4317", port, "PerMillion: 10000", "PerMillion: 1000000").Replace(string(readFile(t, root+"examples/monitoring/apiserver-tracing.yaml")))
 		if !strings.Contains(tracing, port) {
 			t.Fatal("apiserver-tracing.yaml does not have the port that this test replaces")
 		}

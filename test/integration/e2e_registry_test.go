@@ -33,10 +33,10 @@ func (p *process) awaitEvent(t *testing.T, object string) (event labels) {
 
 func TestE2ERegistry(t *testing.T) {
 	const namespace, creates, updates = "shop", "create.example.com", "update.example.com"
-	c, binary := startCluster(t, 0), build(t, "../nethttp")
+	c, binary := startCluster(t, 0), build(t, examples+"nethttp")
 	scanner, _ := startScanner(t)
 	c.addNamespace(t, namespace, nil)
-	c.kubectl(t, "apply", "-k", "../rbac")
+	c.kubectl(t, "apply", "-k", root+"examples/rbac")
 	c.kubectl(t, "create", "clusterrolebinding", "granted", "--clusterrole", "otelwebhook-registry", "--user", "granted")
 	p := startNetHTTP(t, binary, "granted", c.certDir, scanner, "-kubeconfig", c.kubeconfigOf(t, "granted"))
 	prometheus := startPrometheus(t, c, []*program{p})
@@ -86,6 +86,8 @@ func TestE2ERegistry(t *testing.T) {
 	checkCounts(t, prometheus, creates)
 	checkCounts(t, prometheus, updates)
 	await(`admission_webhook_requests_total{admission_failed_open="true"}`, 1)
+
+	t.Run("the runbook's commands", func(t *testing.T) { checkRunbookCommands(t, c, p.process, "open") })
 
 	t.Log("a change of policy")
 	c.kubectl(t, "patch", "validatingwebhookconfiguration", "shared", "--type=json", "-p", `[{"op":"replace","path":"/webhooks/0/failurePolicy","value":"Ignore"}]`)

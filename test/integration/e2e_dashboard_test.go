@@ -32,7 +32,7 @@ func dashboardPanels(t *testing.T, p prometheus) []dashboardPanel {
 		}
 		Panels []dashboardPanel
 	}
-	must(t, json.Unmarshal(readFile(t, "../monitoring/dashboard.json"), &dashboard))
+	must(t, json.Unmarshal(readFile(t, root+"examples/monitoring/dashboard.json"), &dashboard))
 	values := []string{"$__range", "1h"}
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type != "query" {
@@ -97,7 +97,7 @@ func TestE2EDashboardValues(t *testing.T) {
 	ca, certDir := telemetrytest.NewCA(t), t.TempDir()
 	telemetrytest.Mount(t, certDir, ca.Issue(time.Hour, hosts...))
 	scanner, _ := startScanner(t)
-	webhook := startNetHTTP(t, build(t, "../nethttp"), "values", certDir, scanner)
+	webhook := startNetHTTP(t, build(t, examples+"nethttp"), "values", certDir, scanner)
 	p := startPrometheus(t, nil, []*program{webhook})
 
 	pod := readFile(t, root+"testdata/requests/pod-create-generatename.json")

@@ -1,69 +1,19 @@
-// Package exported tests the middleware together with exporters.Setup.
-package exported
+package exporters_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.opentelemetry.io/otel"
-	lognoop "go.opentelemetry.io/otel/log/noop"
-	metricnoop "go.opentelemetry.io/otel/metric/noop"
-	tracenoop "go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/otelwebhook/admission/exporters"
 	"github.com/otelwebhook/admission/otelwebhook"
 )
-
-// These tests set the environment and the global providers, so none is parallel.
-
-func TestMain(m *testing.M) {
-	// A developer's own settings must not send test data anywhere.
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "OTEL_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	m.Run()
-}
-
-// env holds variables, without their "OTEL_".
-type env map[string]string
-
-func (e env) set(t *testing.T) {
-	for name, value := range e {
-		t.Setenv("OTEL_"+name, value)
-	}
-	t.Cleanup(func() {
-		otel.SetTracerProvider(tracenoop.NewTracerProvider())
-		otel.SetMeterProvider(metricnoop.NewMeterProvider())
-		otel.SetLoggerProvider(lognoop.NewLoggerProvider())
-	})
-}
-
-// setup calls Setup under e, and returns a function that shuts it down.
-func setup(t *testing.T, e env, opts ...exporters.Option) (flush func()) {
-	t.Helper()
-	e.set(t)
-	shutdown, err := exporters.Setup(t.Context(), opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	flush = func() {
-		if err := shutdown(context.Background()); err != nil {
-			t.Error(err)
-		}
-	}
-	t.Cleanup(flush)
-	return flush
-}
 
 // hook answers with the members of response that are in the request's Answer header.
 func hook(opts ...otelwebhook.Option) http.Handler {
@@ -77,7 +27,6 @@ const (
 	allowed = `"uid":"u","allowed":true`
 	denied  = `"uid":"u","status":{"code":403,"reason":"Forbidden"}`
 	failed  = `"uid":"other"`
-	traceID = "0af7651916cd43dd8448eb211c80319c"
 )
 
 // call calls h as an API server does that traces but has not sampled the request.
@@ -88,25 +37,6 @@ func call(h http.Handler, answer string) {
 	r.Header.Set("Traceparent", "00-"+traceID+"-b7ad6b7169203331-00")
 	r.Header.Set("Answer", answer)
 	h.ServeHTTP(httptest.NewRecorder(), r)
-}
-
-// redirectStdout returns a function that reads what has been written so far.
-func redirectStdout(t *testing.T) func() string {
-	file, err := os.CreateTemp(t.TempDir(), "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	stdout := os.Stdout
-	os.Stdout = file
-	t.Cleanup(func() {
-		os.Stdout = stdout
-		file.Close()
-	})
-	return func() string {
-		os.Stdout = stdout
-		text, _ := os.ReadFile(file.Name())
-		return string(text)
-	}
 }
 
 // scraped sets up Prometheus on a registry, and returns a function that scrapes it.

@@ -3,7 +3,6 @@ package exporters_test
 import (
 	"context"
 	"io"
-	stdlog "log"
 	"net"
 	"net/http"
 	"os"
@@ -80,24 +79,6 @@ func emit() {
 func count(ctx context.Context, name string) {
 	counter, _ := otel.Meter("github.com/otelwebhook/admission/otelwebhook").Int64Counter(name)
 	counter.Add(ctx, 1)
-}
-
-// warnings returns a function that reads what has been logged since, to slog's
-// default logger or to OpenTelemetry's error handler.
-func warnings(t *testing.T) func() string {
-	file, err := os.CreateTemp(t.TempDir(), "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	stdlog.SetOutput(file)
-	t.Cleanup(func() {
-		stdlog.SetOutput(os.Stderr)
-		file.Close()
-	})
-	return func() string {
-		text, _ := os.ReadFile(file.Name())
-		return string(text)
-	}
 }
 
 func listen(t *testing.T) (listener net.Listener, port string) {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/otelwebhook/admission/exporters"
+	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
 // backend takes OTLP over HTTP and gRPC, and keeps each request as text in which
@@ -130,7 +131,7 @@ func TestWhatTheExportersAcceptIsAccepted(t *testing.T) {
 		"a newline at the end": {prefix: " http://", suffix: "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, logged := newBackend(t, tt.useTLS), warnings(t)
+			b, logged := newBackend(t, tt.useTLS), telemetrytest.Logged(t)
 			_, address, _ := strings.Cut(b.url, "://")
 			flush := setup(t, env{
 				"EXPORTER_OTLP_ENDPOINT": tt.prefix + address + tt.suffix, "EXPORTER_OTLP_PROTOCOL": tt.protocol, "EXPORTER_OTLP_HEADERS": "key=a,\n",
@@ -166,7 +167,7 @@ func TestBadBackend(t *testing.T) {
 					"EXPORTER_OTLP_ENDPOINT": url, "EXPORTER_OTLP_PROTOCOL": protocol, "EXPORTER_OTLP_TIMEOUT": "3600000",
 					"BSP_EXPORT_TIMEOUT": "3600000", "BLRP_EXPORT_TIMEOUT": "3600000", "METRIC_EXPORT_TIMEOUT": "3600000",
 				}.set(t)
-				logged := warnings(t)
+				logged := telemetrytest.Logged(t)
 				shutdown, err := exporters.Setup(t.Context())
 				if err != nil {
 					t.Fatal(err)

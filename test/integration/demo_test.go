@@ -1,51 +1,47 @@
-package main
+package integration
 
 import (
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
 )
 
-func clearEnvironment(t *testing.T) {
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "OTEL_") {
-			t.Setenv(name, "")
-		}
-	}
+func runDemo(t *testing.T, env ...string) string {
+	cmd := exec.Command(build(t, examples+"demo"))
+	cmd.Env = append([]string{}, env...)
+	out, err := cmd.Output()
+	must(t, err)
+	return string(out)
 }
 
 func TestDemo(t *testing.T) {
-	clearEnvironment(t)
-	var out strings.Builder
-	if err := run(t.Context(), &out); err != nil {
-		t.Fatal(err)
-	}
+	out := runDemo(t)
 	readme, err := os.ReadFile("../../README.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if table, _, _ := strings.Cut(out.String(), "\n\n"); !strings.Contains(string(readme), table) {
+	if table, _, _ := strings.Cut(out, "\n\n"); !strings.Contains(string(readme), table) {
 		t.Errorf("the README does not show the demo's table:\n%s", table)
 	}
 	for _, want := range []string{
 		`wrong-uid +Ignore +deny 403 Forbidden +failed +uid_mismatch +stored\n`,
 		`bad-patch +Ignore +allow with a patch +failed +invalid_patch +HTTP 500\n`,
 		`(?s)kube-apiserver +Call validating webhook .*\ndemo-webhook +POST /validate +\| *=+ *\|`,
-		`admission_webhook_failures_total{admission_webhook_name="validate.demo",error_type="timeout"} 1`,
+		`admission_webhook_failures_total{admission_webhook_name="validate.demo",admission_webhook_type="validating",error_type="timeout"} 1`,
 	} {
-		if !regexp.MustCompile(want).MatchString(out.String()) {
-			t.Errorf("no %s in:\n%s", want, &out)
+		if !regexp.MustCompile(want).MatchString(out) {
+			t.Errorf("no %s in:\n%s", want, out)
 		}
 	}
 }
 
 func TestDemoSendsEverythingOverOTLP(t *testing.T) {
-	clearEnvironment(t)
 	var mu sync.Mutex
 	received := map[string]string{}
 	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -54,12 +50,8 @@ func TestDemoSendsEverythingOverOTLP(t *testing.T) {
 		defer mu.Unlock()
 		received[r.URL.Path] += string(body)
 	}))
-	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", backend.URL)
-	err := run(t.Context(), io.Discard)
+	runDemo(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+backend.URL)
 	backend.Close()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, want := range [][2]string{
 		{"/v1/traces", "Call mutating webhook"},
 		{"/v1/traces", "uid_mismatch"},

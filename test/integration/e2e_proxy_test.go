@@ -29,7 +29,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"sigs.k8s.io/yaml"
 
-	"github.com/otelwebhook/admission/examples/internal/apiserver"
+	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/internal/recordedanswers"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
@@ -69,7 +69,7 @@ func TestE2EProxy(t *testing.T) {
 }
 
 func checkManifests(t *testing.T, c *cluster, binary string) {
-	c.kubectl(t, "apply", "-k", "../proxy")
+	c.kubectl(t, "apply", "-k", root+"examples/proxy")
 	deployment, err := c.client.AppsV1().Deployments("policy").Get(t.Context(), "webhook", metav1.GetOptions{})
 	must(t, err)
 	service, err := c.client.CoreV1().Services("policy").Get(t.Context(), "webhook", metav1.GetOptions{})

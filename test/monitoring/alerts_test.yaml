@@ -1,6 +1,6 @@
 # promtool test rules alerts_test.yaml
 # Each made-up history lists every alert that fires at any time in it.
-rule_files: [alerts.yaml]
+rule_files: [../../examples/monitoring/alerts.yaml]
 evaluation_interval: 1m
 tests:
   - name: "a rolling restart"

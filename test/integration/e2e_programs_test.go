@@ -73,7 +73,7 @@ func startScanner(t *testing.T) (url string, slowCalls <-chan struct{}) {
 // arrives over OTLP was flushed on exit.
 func startExamples(t *testing.T, c *cluster, collector *collector, scanner string) (programs []*program) {
 	for _, example := range []string{"nethttp", "controllerruntime"} {
-		binary := build(t, "../"+example)
+		binary := build(t, examples+""+example)
 		for _, http2 := range []bool{false, true} {
 			address, metrics := freeAddress(t), freeAddress(t)
 			p := &program{service: example + "-http1", httpVersion: "1.1", address: address, metrics: metrics.String()}

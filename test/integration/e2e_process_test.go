@@ -74,24 +74,6 @@ func (p *process) events() map[string]labels {
 	return events
 }
 
-func run(t *testing.T, dir, path string, args ...string) []byte {
-	t.Helper()
-	cmd := exec.Command(path, args...)
-	cmd.Dir = dir
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s %v: %v\n%s", path, args, err, output)
-	}
-	return output
-}
-
-// build builds a package of the examples' module, and returns the program.
-func build(t *testing.T, pkg string) string {
-	program := filepath.Join(t.TempDir(), filepath.Base(pkg))
-	run(t, ".", "go", "build", "-o", program, pkg)
-	return program
-}
-
 // prometheusEnv has a program serve its metrics at address.
 func prometheusEnv(address *net.TCPAddr) []string {
 	return []string{"OTEL_EXPORTER_PROMETHEUS_HOST=127.0.0.1", "OTEL_EXPORTER_PROMETHEUS_PORT=" + strconv.Itoa(address.Port)}

@@ -1,5 +1,5 @@
 # promtool test rules recording_test.yaml
-rule_files: [recording.yaml, recording-controller-runtime.yaml]
+rule_files: [../../examples/monitoring/recording.yaml, ../../examples/monitoring/recording-controller-runtime.yaml]
 evaluation_interval: 1m
 tests:
   - name: 100 calls a minute, with values in thousandths

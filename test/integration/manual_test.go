@@ -12,7 +12,10 @@ import (
 	"testing"
 )
 
-const root = "../../"
+const (
+	root     = "../../"
+	examples = "github.com/otelwebhook/admission/examples/"
+)
 
 func pages(t *testing.T) []string {
 	docs, _ := filepath.Glob(root + "docs/*.md")
@@ -95,7 +98,7 @@ func TestLinks(t *testing.T) {
 }
 
 func TestRunbookIsComplete(t *testing.T) {
-	entries, rules := anchors(t, root+"docs/runbook.md"), string(readFile(t, "../monitoring/alerts.yaml"))
+	entries, rules := anchors(t, root+"docs/runbook.md"), string(readFile(t, root+"examples/monitoring/alerts.yaml"))
 	cases := string(readFile(t, "../monitoring/alerts_test.yaml"))
 	alerts := regexp.MustCompile(`(?s)- alert: (\w+).*?runbook_url: \S+/docs/runbook.md#(\w+)`).FindAllStringSubmatch(rules, -1)
 	if len(alerts) == 0 || len(alerts) != strings.Count(rules, "- alert:") {

@@ -158,10 +158,11 @@ func checkManual(t *testing.T, p prometheus, programs []*program) {
 			name += "_bucket"
 		}
 		var by []string
-		for _, row := range tableRows(t, "Attributes of metrics, spans and events") {
-			if key := strings.TrimPrefix(row[0], "admission."); slices.Contains(metric.attributes, key) {
-				by = append(by, row[1])
+		for _, key := range metric.attributes {
+			if key != "error.type" && !strings.HasPrefix(key, "conversion.") {
+				key = "admission." + key
 			}
+			by = append(by, strings.ReplaceAll(key, ".", "_"))
 		}
 		for _, program := range programs {
 			if program.reports(metric) {

@@ -1,4 +1,4 @@
-package exported
+package exporters_test
 
 import (
 	"flag"

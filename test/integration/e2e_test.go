@@ -4,18 +4,20 @@ package integration
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/otelwebhook/admission/examples/internal/apiserver"
+	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/semconv"
 )
@@ -58,7 +60,16 @@ func TestE2E(t *testing.T) {
 	}
 	// The last entry to be made is the last that each watcher learns of.
 	last := programs[len(programs)-1]
-	prometheus.awaitNames(t, programs[0].validating.name, last.validating.name)
+	for _, p := range programs {
+		telemetrytest.Eventually(t, "the entries of "+p.service, func() bool {
+			// A URL entry is a server's only once a client has asked for its host.
+			conn, err := tls.Dial("tcp", p.address.String(), cluster.ca.Client("localhost"))
+			must(t, err)
+			conn.Close()
+			time.Sleep(100 * time.Millisecond)
+			return len(prometheus.query(t, fmt.Sprintf("admission_webhook_entry_info{job=%q}", p.service))) == 2
+		})
+	}
 	prometheus.awaitScrapes(t)
 	cluster.awaitDenial(t, namespaces[last][1], newPod("probe", "app:latest"))
 

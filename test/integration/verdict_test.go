@@ -27,7 +27,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
-	"github.com/otelwebhook/admission/examples/internal/apiserver"
+	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/internal/answergen"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/otelwebhook"

@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/log"
+
+	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
 // wantNoProviders fails if f installs a provider.
@@ -35,7 +37,7 @@ func TestNothingToExport(t *testing.T) {
 		"disabled":    {disabled, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			logged := warnings(t)
+			logged := telemetrytest.Logged(t)
 			wantNoProviders(t, func() { setup(t, tt.env) })
 			emit()
 			if got := strings.Count(logged(), "set OTEL_EXPORTER_OTLP_ENDPOINT"); got != tt.hints {
@@ -76,11 +78,11 @@ func TestBadValueGetsOneWarningAndTheRestGoesOn(t *testing.T) {
 		{"EXPORTER_OTLP_TRACES_ENDPOINT", "http://", "logs metrics"},
 		{"EXPORTER_OTLP_HEADERS", "Authorization: Bearer SECRET", ""},
 		{"EXPORTER_OTLP_METRICS_HEADERS", "a=b,SECRET", "logs trace"},
-		{"EXPORTER_OTLP_CERTIFICATE", "doc.go", ""},
+		{"EXPORTER_OTLP_CERTIFICATE", "setup_test.go", ""},
 		{"EXPORTER_OTLP_CLIENT_KEY", "SECRET", ""},
 	} {
 		t.Run(tt.variable, func(t *testing.T) {
-			b, logged := newBackend(t, false), warnings(t)
+			b, logged := newBackend(t, false), telemetrytest.Logged(t)
 			e, _ := prometheusEnv(t)
 			e["METRICS_EXPORTER"], e["EXPORTER_OTLP_ENDPOINT"], e["TRACES_SAMPLER"], e["RESOURCE_ATTRIBUTES"] = "otlp,prometheus", b.url, "traceidratio", "zone=kept"
 			e[tt.variable] = tt.value
@@ -109,7 +111,7 @@ func TestBadValueGetsOneWarningAndTheRestGoesOn(t *testing.T) {
 }
 
 func TestUnknownPropagatorWithTheSDKDisabled(t *testing.T) {
-	logged := warnings(t)
+	logged := telemetrytest.Logged(t)
 	setup(t, env{"SDK_DISABLED": "true", "PROPAGATORS": "datadog,jaeger"})
 	wantContains(t, logged(), "OTEL_PROPAGATORS", "datadog")
 	if got := otel.GetTextMapPropagator().Fields(); !slices.Equal(got, []string{"uber-trace-id"}) {

@@ -1,28 +1,29 @@
-// Command generate writes dashboard.json and prometheusrule.yaml into the current
-// directory, which is examples/monitoring. `make generate` runs it.
+// Command generate writes dashboard.json and prometheusrule.yaml into examples/monitoring.
+// `make generate` runs it, from its own directory.
 package main
 
 import (
-	"io/fs"
 	"log"
 	"os"
 	"strings"
 )
 
+const dir = "../../../examples/monitoring/"
+
 func main() {
-	files, err := generate(".")
+	files, err := generate()
 	if err != nil {
 		log.Fatal(err)
 	}
 	for name, content := range files {
-		if err := os.WriteFile(name, content, 0o644); err != nil { //nolint:gosec // Source files.
+		if err := os.WriteFile(dir+name, content, 0o644); err != nil { //nolint:gosec // Source files.
 			log.Fatal(err)
 		}
 	}
 }
 
-func generate(dir string) (map[string][]byte, error) {
-	alerts, err := fs.ReadFile(os.DirFS(dir), "alerts.yaml")
+func generate() (map[string][]byte, error) {
+	alerts, err := os.ReadFile(dir + "alerts.yaml")
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func startCollector(t *testing.T) *collector {
 			return f, errors.Join(errs[:]...)
 		},
 		ConfigProviderSettings: otelcol.ConfigProviderSettings{ResolverSettings: confmap.ResolverSettings{
-			URIs:              []string{"file:../monitoring/collector.yaml", "file:" + quiet},
+			URIs:              []string{"file:" + root + "examples/monitoring/collector.yaml", "file:" + quiet},
 			ProviderFactories: []confmap.ProviderFactory{fileprovider.NewFactory(), envprovider.NewFactory()},
 		}},
 	})
