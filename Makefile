@@ -11,7 +11,7 @@ FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 # $(call each,COMMAND) runs a command in every module.
 each = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 
-.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-patch bench-kernel bench-proxy fuzz generate
+.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-conversion bench-patch bench-kernel bench-proxy fuzz generate
 
 demo:
 	@cd examples && go run ./demo
@@ -38,12 +38,17 @@ e2e:
 install-check:
 	hack/install-check/run.sh
 
-bench: bench-call bench-patch bench-kernel bench-proxy
+bench: bench-call bench-conversion bench-patch bench-kernel bench-proxy
 
 # Whole rounds rather than -count, so that a burst of other load spoils at most one run of a case.
 bench-call:
 	for round in $$(seq $(BENCHROUNDS)); do \
 		go test -run '^$$' -bench 'Call/$(BENCH)' -benchtime $(BENCHTIME) -timeout 0 ./otelwebhook; \
+	done | awk -f hack/bench.awk
+
+bench-conversion:
+	for round in $$(seq $(BENCHROUNDS)); do \
+		go test -run '^$$' -bench Conversion -benchtime $(BENCHTIME) ./otelwebhook; \
 	done | awk -f hack/bench.awk
 
 bench-patch:
@@ -59,6 +64,7 @@ bench-proxy:
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/jsonscan
+	go test -run '^$$' -fuzz FuzzValue $(FUZZFLAGS) ./otelwebhook/internal/jsonscan
 	go test -run '^$$' -fuzz FuzzShortcut $(FUZZFLAGS) ./otelwebhook/internal/answer
 	go test -run '^$$' -fuzz FuzzPatch $(FUZZFLAGS) ./otelwebhook/internal/patch
 	go test -run '^$$' -fuzz FuzzHandler $(FUZZFLAGS) ./otelwebhook

@@ -1,9 +1,9 @@
-# Turns BenchmarkCall's output into a Markdown table, a row for each case. Of
+# Turns the output of BenchmarkCall or BenchmarkConversion into a Markdown table, a row for each case. Of
 # several runs it takes the fastest, which other load has disturbed least.
 BEGIN {
 	header = "| Request | Answer | Spans | Order | otelhttp µs | Hand-rolled µs | Ours µs | ÷ otelhttp | ÷ hand-rolled | Allocations over otelhttp |"
 }
-/^BenchmarkCall\// {
+/^Benchmark(Call|Conversion)\// {
 	split($1, part, "/")
 	row = part[2] " | " part[3] " | " part[4] " | " part[5]
 	who = part[6]

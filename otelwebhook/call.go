@@ -224,7 +224,7 @@ func (c *call) end(exit handlerExit) verdict.End {
 		Connection: c.conn.Known(),
 		Sent:       c.writer.Sent(),
 	}
-	if c.body.Review().IsAdmission() && !end.Delivered() {
+	if c.body.Review().IsCall() && !end.Delivered() {
 		end.Connection = c.conn.Check(c.body.ReadToEnd())
 	}
 	if exit.displaced {
@@ -238,13 +238,11 @@ func (c *call) conclude(d *record.Decision, end *verdict.End, exit handlerExit) 
 	d.Verdict = d.After(end.Ending(), end.Sent)
 	d.HTTPStatus = end.Sent.Status
 	d.OptIns = c.settings.optIns
+	d.Log = c.settings.log
 	d.Rule = c.rule
 	d.FailureCause = c.failureCause
 	d.PanicValue = exit.panicValue
-	d.End = end.Now
-	if end.Delivered() {
-		d.End = end.Sent.Completed
-	}
+	d.End = end.Time()
 	d.Duration = d.End.Sub(c.start)
 	d.Budget = c.budget
 	d.ReadWait = c.body.Waited()

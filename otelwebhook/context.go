@@ -23,6 +23,19 @@ func SetRule(ctx context.Context, rule string) {
 	}
 }
 
+// RequestUID returns the UID of the review that a handler is serving, for its own log
+// lines. It is empty outside a call. A request that is not like the API server's has one
+// only after the handler has read that far.
+func RequestUID(ctx context.Context) string {
+	c := callFrom(ctx)
+	if c == nil {
+		return ""
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.body.Request().UID
+}
+
 // SetFailureCause says why the call has failed, should it fail, for a handler that
 // knows better than the middleware, such as a proxy. The cause replaces the advice in
 // the span's status and the event's body, and never changes the outcome. The empty

@@ -1,5 +1,5 @@
-// Package otelwebhook is OpenTelemetry middleware for Kubernetes admission
-// webhooks.
+// Package otelwebhook is OpenTelemetry middleware for Kubernetes admission and
+// conversion webhooks.
 //
 // A webhook answers HTTP 200 whether it allows, denies or breaks. The middleware
 // reads the AdmissionReview as it goes by and reports both what the handler said
@@ -11,12 +11,13 @@
 // controller-runtime. [WithRegistry] adds what only the cluster knows, and
 // [ObserveTLS] or [TLSOption] the serving certificate. This package uses only the
 // OpenTelemetry API; the module github.com/otelwebhook/admission/exporters sets up an SDK.
+// Without one, [WithLogger] still writes the events.
 //
 // # Transparency
 //
 // The handler reads the same bytes, and the caller gets the same status and body, as
 // without the middleware. A panic is counted and then goes on. Traffic that is
-// no admission call gets otelhttp's telemetry only.
+// neither kind of call gets otelhttp's telemetry only.
 //
 // # Privacy
 //
@@ -26,8 +27,9 @@
 //
 // # Limits
 //
-// A request of up to 8 MiB is kept if its hook may patch, and any other is observed
-// in constant memory. An answer that would be costly to judge has the outcome
+// A request of up to 8 MiB is kept if its hook may patch, and of a conversion the
+// objects' metadata, within one budget for the process. Any other is observed in
+// constant memory. An answer that would be costly to judge has the outcome
 // "unknown". Metrics keep within the SDK's default cardinality limit by leaving out
 // detail, never calls.
 package otelwebhook

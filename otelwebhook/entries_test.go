@@ -145,10 +145,10 @@ func TestBundlesThatVouchForNothing(t *testing.T) {
 }
 
 func TestEntryInfoHasTheNameThatCallsAreCountedUnder(t *testing.T) {
-	const pods, secrets = `operations: [CREATE], resources: [pods]`, `operations: [CREATE], resources: [secrets]`
+	const pods, others = `operations: [CREATE], resources: [pods]`, `operations: [CREATE], resources: [secrets]`
 	tel, option := telemetrytest.New(t), withEntries(t, "Mutating",
 		entry("rev", "/inject", "Fail", pods), entry("object", "/inject", "Ignore", anyRequest),
-		entry("pods", "/split", "Fail", pods), entry("secrets", "/split", "Ignore", secrets),
+		entry("pods", "/split", "Fail", pods), entry("secrets", "/split", "Ignore", others),
 		entry("by-path", "/named", "Fail", pods), entry("by-handler", "/own", "Fail", pods))
 	mux := muxOf("/", otelwebhook.NewHandler(answering(allow), tel.Options(option, otelwebhook.WithNamesByPath(map[string]string{"/named": "given"}))...))
 	mux.Handle("/own", otelwebhook.NewHandler(answering(allow), tel.Options(option, otelwebhook.WithName("own"))...))

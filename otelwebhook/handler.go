@@ -17,7 +17,7 @@ import (
 )
 
 // NewHandler wraps next, which may be one hook or a whole mux, and reports each
-// admission call to it once.
+// admission or conversion call to it once.
 //
 // Inside an otelhttp handler it enriches that handler's span. Inside another
 // handler of this package it adds no second count: its options apply to the call,

@@ -3,6 +3,7 @@ package otelwebhook
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"maps"
 	"strings"
 
@@ -39,6 +40,7 @@ func (f optionFunc) apply(c *config) { f(c) }
 type config struct {
 	webhookType    fact.Type
 	optIns         record.OptIns
+	log            *slog.Logger
 	registry       *hooks.Table
 	name           string
 	namesByPath    map[string]string
@@ -117,7 +119,7 @@ func WithNamespaceLabel() Option {
 }
 
 // WithPatchPaths adds the op and path of a patch's first 32 operations to spans and
-// events. A path may hold a key of the object, such as one of a Secret, but no value.
+// events, and gives each mutation an event. A path may hold a key of the object, such as one of a Secret, but no value.
 func WithPatchPaths() Option {
 	return optionFunc(func(c *config) { c.optIns |= record.PatchPaths })
 }
@@ -132,6 +134,13 @@ func WithMessages() Option {
 // names that start with "system:" are recorded.
 func WithUserNames() Option {
 	return optionFunc(func(c *config) { c.optIns |= record.UserNames })
+}
+
+// WithLogger also writes each event to the program's own log, with the same attributes
+// and the trace ID. That needs no OpenTelemetry SDK. The logger is called before the
+// call ends, as the handler's own would be. nil is ignored.
+func WithLogger(logger *slog.Logger) Option {
+	return optionFunc(func(c *config) { c.log = cmp.Or(logger, c.log) })
 }
 
 // WithTracerProvider sets the source of spans. The default, also for nil, is the

@@ -133,12 +133,10 @@ func TestOtherTrafficGetsOnlyHTTPTelemetry(t *testing.T) {
 		request *http.Request
 		handler http.HandlerFunc
 	}{
-		"ConversionReview":                  {newRequest(recorded(t, "conversionreview.json")), answering(`{"kind":"ConversionReview"}`)},
-		"ConversionReview to the wrong URL": {newRequest(recorded(t, "conversionreview.json")), answering(deny)},
-		"TokenReview":                       {newRequest([]byte(`{"kind":"TokenReview","spec":{}}`)), answering(`{"status":{}}`)},
-		"unread, and without a timeout":     {httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(recorded(t, podFile))), func(w http.ResponseWriter, _ *http.Request) { send(w, deny) }},
-		"probe":                             {probe, answering("ok")},
-		"junk":                              {newRequest([]byte("junk")), http.NotFound},
+		"TokenReview":                   {newRequest([]byte(`{"kind":"TokenReview","spec":{}}`)), answering(`{"status":{}}`)},
+		"unread, and without a timeout": {httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(recorded(t, podFile))), func(w http.ResponseWriter, _ *http.Request) { send(w, deny) }},
+		"probe":                         {probe, answering("ok")},
+		"junk":                          {newRequest([]byte("junk")), http.NotFound},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tel := telemetrytest.New(t)

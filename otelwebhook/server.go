@@ -32,8 +32,7 @@ type Server[C ~func(*http.Request) error] interface {
 //
 // A hook is named by its path unless [WithNamesByPath] or [WithRegistry] has a name
 // for it; [WithName] has no effect. If nothing else gives a hook's type, the builder's
-// "/validate-" and "/mutate-" paths do. The conversion webhook gets no admission
-// telemetry.
+// "/validate-" and "/mutate-" paths do. The conversion webhook is observed too.
 //
 // To see calls to paths that have no hook, Start takes the mux's "/" pattern if it is
 // free, and answers 404 there. After Start, use Register for that pattern, not the mux.

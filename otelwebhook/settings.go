@@ -2,6 +2,7 @@ package otelwebhook
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -19,6 +20,7 @@ type settings struct {
 	givenType, likelyType fact.Type
 	registry              *hooks.Table
 	optIns                record.OptIns
+	log                   *slog.Logger
 }
 
 func (h *handler) settingsFor(r *http.Request) settings {
@@ -31,6 +33,7 @@ func (h *handler) settingsFor(r *http.Request) settings {
 		likelyType: h.likelyType,
 		registry:   h.registry,
 		optIns:     h.optIns,
+		log:        h.log,
 	}
 }
 
@@ -50,13 +53,14 @@ func (s *settings) override(inner settings) {
 	s.givenType = cmp.Or(inner.givenType, s.givenType)
 	s.likelyType = cmp.Or(inner.likelyType, s.likelyType)
 	s.registry = cmp.Or(inner.registry, s.registry)
+	s.log = cmp.Or(inner.log, s.log)
 	s.optIns |= inner.optIns
 }
 
 // hook resolves the call's hook. Options come first, then the registry, then the route
 // and the path.
 func (s *settings) hook(request *fact.Request) (hook fact.Hook) {
-	if s.registry != nil {
+	if s.registry != nil && !request.Review.IsConversion() { // A CRD has that webhook, and no entry.
 		hook = s.registry.Lookup(s.host, s.path, request, s.name)
 	}
 	hook.Type = cmp.Or(s.givenType, hook.Type, s.likelyType)

@@ -83,7 +83,7 @@ func (c *call) abandonIfEnded() (decision record.Decision, recorded chan struct{
 	left, ending := c.budget-end.Now.Sub(end.Arrival()), end.Ending()
 	// A handler that has delivered its answer gets until the end of the budget to return.
 	lingers := ending == verdict.Answered && left > 0
-	if ending == verdict.Running || lingers || !c.body.Review().IsAdmission() {
+	if ending == verdict.Running || lingers || !c.body.Review().IsCall() {
 		if left > 0 {
 			c.watchdog.timer.Reset(left)
 		}
@@ -115,7 +115,7 @@ func (c *call) awaitExplanation() {
 func (c *call) mayBeClosing(patience time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase >= abandoned || !c.body.Review().IsAdmission() {
+	if c.phase >= abandoned || !c.body.Review().IsCall() {
 		return false
 	}
 	sent := c.writer.Sent()

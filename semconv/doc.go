@@ -1,5 +1,5 @@
-// Package semconv names the telemetry of Kubernetes admission webhooks:
-// attribute keys and values, metrics and one event.
+// Package semconv names the telemetry of Kubernetes admission and conversion webhooks:
+// attribute keys and values, metrics and events.
 //
 // The otelwebhook middleware emits exactly these names. Other instrumentation,
 // SDK views and tests can use them to stay in step with it.

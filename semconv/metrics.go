@@ -110,7 +110,8 @@ const (
 )
 
 // DecisionEventName is the event emitted for each call but a plain allow: one that
-// is denied, fails, or is allowed with a warning or a handler's error. It carries
+// is denied, fails, or is allowed with a warning or an error. With patch paths, a
+// mutation has one too. It carries
 // the span's admission attributes and its trace context.
 const DecisionEventName = "admission.decision"
 

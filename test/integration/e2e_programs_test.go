@@ -25,7 +25,7 @@ type program struct {
 	httpVersion          string
 	validating, mutating hook
 	address              *net.TCPAddr
-	metrics              string
+	metrics, health      string
 	// What a request over its size limit makes of the call.
 	oversized string
 	*process

@@ -51,14 +51,18 @@ func buildProxy(t *testing.T) string {
 
 func startProxy(t *testing.T, binary, service, certDir, upstream string, args ...string) *program {
 	metrics, health := freeAddress(t), freeAddress(t).String()
-	p := &program{service: service, address: freeAddress(t), metrics: metrics.String()}
+	p := &program{service: service, address: freeAddress(t), metrics: metrics.String(), health: health}
 	p.process = start(t, health, prometheusEnv(metrics), binary, append(args, "--upstream", upstream, "--listen", p.address.String(), "--health-listen", health,
 		"--cert-file", certDir+"/tls.crt", "--key-file", certDir+"/tls.key")...)
-	telemetrytest.Eventually(t, "readiness", func() bool {
-		response, err := http.Get("http://" + health + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
+	p.awaitReadiness(t, http.StatusOK)
 	return p
+}
+
+func (p *program) awaitReadiness(t *testing.T, status int) {
+	telemetrytest.Eventually(t, "readiness", func() bool {
+		response, err := http.Get("http://" + p.health + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == status
+	})
 }
 
 func TestE2EProxy(t *testing.T) {
@@ -216,8 +220,10 @@ func checkStrangers(t *testing.T, c *cluster, binary string) {
 	})
 	want("after a rotation", healthy)
 
-	for _, upstream := range upstreams {
+	for i, upstream := range upstreams {
 		upstream.stop()
+		// That closes the API server's old connections. A call on one would be made twice, and we count attempts.
+		proxies[i].awaitReadiness(t, http.StatusServiceUnavailable)
 	}
 	want("without upstreams", down)
 	startUpstreams()

@@ -79,6 +79,7 @@ func TestE2E(t *testing.T) {
 			t.Run("traffic/"+namespace, func(t *testing.T) {
 				sendTraffic(t, cluster, p, namespace, policy)
 				giveUpFirst(t, cluster, namespace, abandoned)
+				prometheus.awaitScrapes(t) // The first may come before the webhook has noticed.
 				prometheus.awaitScrapes(t)
 				if cluster.stored(t, namespace, "abandoned") {
 					t.Error("the Pod of the client that gave up was stored")

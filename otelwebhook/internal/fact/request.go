@@ -9,26 +9,40 @@ type Review uint8
 const (
 	// NotReview is anything else, and a body of which too little has been seen.
 	NotReview Review = iota
-	// OtherReview is a ConversionReview, a TokenReview or the like.
+	// OtherReview is a TokenReview, a SubjectAccessReview or the like.
 	OtherReview
 	// Unread is a body of which nothing has been read.
 	Unread
 	AdmissionV1
 	AdmissionV1beta1
+	ConversionV1
+	ConversionV1beta1
 )
 
 // IsAdmission reports whether the body is an AdmissionReview with a request.
 func (r Review) IsAdmission() bool { return r == AdmissionV1 || r == AdmissionV1beta1 }
 
-// AdmissionKind is the kind of an AdmissionReview.
-const AdmissionKind = "AdmissionReview"
+// IsConversion reports whether the body is a ConversionReview with a request.
+func (r Review) IsConversion() bool { return r == ConversionV1 || r == ConversionV1beta1 }
 
-// APIVersion returns the apiVersion of the review.
+// IsCall reports whether the body is a review that is judged.
+func (r Review) IsCall() bool { return r.IsAdmission() || r.IsConversion() }
+
+// The kinds of the reviews, and the group of one.
+const (
+	AdmissionKind   = "AdmissionReview"
+	ConversionKind  = "ConversionReview"
+	ConversionGroup = "apiextensions.k8s.io"
+)
+
+// APIVersion returns the apiVersion of a review for which IsCall holds.
 func (r Review) APIVersion() string {
-	if r == AdmissionV1beta1 {
-		return "admission.k8s.io/v1beta1"
-	}
-	return "admission.k8s.io/v1"
+	return [...]string{
+		AdmissionV1:       "admission.k8s.io/v1",
+		AdmissionV1beta1:  "admission.k8s.io/v1beta1",
+		ConversionV1:      ConversionGroup + "/v1",
+		ConversionV1beta1: ConversionGroup + "/v1beta1",
+	}[r]
 }
 
 // Flag is a boolean that may be absent.
@@ -65,10 +79,31 @@ type Request struct {
 	GenerateName    string
 	UserName        string
 	DryRun          Flag
+
+	// A conversion has these, and the UID. Its APIVersion, Kind, Name and Namespace are
+	// those of its first object.
+	DesiredAPIVersion string
+	Objects           Objects
 }
 
-// Object gives request.object on demand, since putting a large one together takes a
-// copy that only a patch needs.
+// Objects is what has been seen of a conversion's list.
+type Objects struct {
+	Count         int
+	Complete      bool
+	MixedVersions bool
+}
+
+// ListedObject is what the API server compares of an object before and after a conversion.
+// The values are JSON, or nil if they are missing.
+type ListedObject struct {
+	Decodes, HasMetadata bool
+	APIVersion, Kind     []byte
+	Name, Namespace, UID []byte
+	Labels, Annotations  []byte
+}
+
+// Object gives request.object, or a conversion's list, on demand. Putting a large one
+// together takes a copy that a plain answer does not need.
 type Object interface {
 	// ObjectJSON returns text that starts with the object, or nil if the request has
 	// none. known is false if the object was not read, or not kept.

@@ -1,6 +1,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -17,10 +18,9 @@ type Cursor struct {
 	data    []byte
 	at      int
 	tooDeep bool
+	// overflowed is set by a number that is too large for a float64.
+	overflowed bool
 }
-
-// maxNesting bounds the recursion.
-const maxNesting = 200
 
 // NewCursor returns a Cursor at the start of text.
 func NewCursor(text []byte) Cursor { return Cursor{data: text} }
@@ -39,19 +39,19 @@ func (c *Cursor) Consumed() int { return c.at }
 
 // Peek returns the next byte that is not space, or zero at the end.
 func (c *Cursor) Peek() byte {
-	for ; c.at < len(c.data); c.at++ {
-		if b := c.data[c.at]; b > ' ' || b != ' ' && b != '\n' && b != '\r' && b != '\t' {
-			return b
-		}
+	c.at = spaceEnd(c.data, c.at)
+	if c.at == len(c.data) {
+		return 0
 	}
-	return 0
+	return c.data[c.at]
 }
 
 // AtEnd reports whether only space is left.
 func (c *Cursor) AtEnd() bool { return c.Peek() == 0 && c.at == len(c.data) }
 
 func (c *Cursor) take(b byte) bool {
-	if c.Peek() != b {
+	c.at = spaceEnd(c.data, c.at)
+	if c.at == len(c.data) || c.data[c.at] != b {
 		return false
 	}
 	c.at++
@@ -70,25 +70,34 @@ func (c *Cursor) Word(w string) bool {
 
 // Object calls member, which must consume the value, with each key as written.
 func (c *Cursor) Object(member func(key []byte) bool) bool {
-	return c.list('{', '}', func() bool {
-		key, _, ok := c.rawString()
-		return ok && c.take(':') && member(key)
-	})
+	if !c.take('{') {
+		return false
+	}
+	if c.take('}') {
+		return true
+	}
+	for {
+		key, ok := c.rawString()
+		if !ok || !c.take(':') || !member(key) {
+			return false
+		}
+		if !c.take(',') {
+			return c.take('}')
+		}
+	}
 }
 
 // Array calls element, which must consume it, for each element.
-func (c *Cursor) Array(element func() bool) bool { return c.list('[', ']', element) }
-
-func (c *Cursor) list(opening, closing byte, element func() bool) bool {
-	if !c.take(opening) {
+func (c *Cursor) Array(element func() bool) bool {
+	if !c.take('[') {
 		return false
 	}
-	if c.take(closing) {
+	if c.take(']') {
 		return true
 	}
 	for element() {
 		if !c.take(',') {
-			return c.take(closing)
+			return c.take(']')
 		}
 	}
 	return false
@@ -96,17 +105,23 @@ func (c *Cursor) list(opening, closing byte, element func() bool) bool {
 
 // Value consumes any value, and returns it as it is written, or nil if it is not valid.
 func (c *Cursor) Value() []byte {
-	c.Peek()
-	start := c.at
-	if !c.skipValue(0) {
+	start := spaceEnd(c.data, c.at)
+	var end int
+	if start < len(c.data) && c.data[start] == '"' { // It needs none of valueEnd's memory.
+		end = stringEnd(c.data, start+1)
+	} else {
+		end = c.valueEnd(start)
+	}
+	if end == invalid {
 		return nil
 	}
-	return c.data[start:c.at]
+	c.at = end
+	return c.data[start:end]
 }
 
 // UncheckedValue is Value for text that is known to be valid. It is several times as fast.
 func (c *Cursor) UncheckedValue() []byte {
-	if first := c.Peek(); first != '"' && first != '{' && first != '[' {
+	if first := c.Peek(); first != '{' && first != '[' {
 		return c.Value()
 	}
 	rest := c.data[c.at:]
@@ -116,22 +131,6 @@ func (c *Cursor) UncheckedValue() []byte {
 	}
 	c.at += size
 	return rest[:size]
-}
-
-func (c *Cursor) skipValue(depth int) bool {
-	if depth > maxNesting {
-		c.tooDeep = true
-		return false
-	}
-	switch c.Peek() {
-	case '"':
-		return c.SkipString()
-	case '{':
-		return c.Object(func([]byte) bool { return c.skipValue(depth + 1) })
-	case '[':
-		return c.Array(func() bool { return c.skipValue(depth + 1) })
-	}
-	return c.Word("true") || c.Word("false") || c.Word("null") || json.Valid(c.number())
 }
 
 // number consumes the bytes that a number is made of, in any order.
@@ -154,27 +153,27 @@ func (c *Cursor) Int32(into *int32) bool {
 
 // SkipString consumes a string.
 func (c *Cursor) SkipString() bool {
-	_, _, ok := c.rawString()
+	_, ok := c.rawString()
 	return ok
 }
 
 // Exactly consumes a string that is written as want.
 func (c *Cursor) Exactly(want string) bool {
-	raw, _, ok := c.rawString()
+	raw, ok := c.rawString()
 	return ok && string(raw) == want
 }
 
 // Plain consumes a string that has no escapes.
 func (c *Cursor) Plain(into *[]byte) bool {
-	raw, escaped, ok := c.rawString()
+	raw, ok := c.rawString()
 	*into = raw
-	return ok && !escaped
+	return ok && bytes.IndexByte(raw, '\\') < 0
 }
 
 // Clipped consumes a string, and keeps as much of it as clip would: up to limit bytes.
 func (c *Cursor) Clipped(into *[]byte, limit int) bool {
-	raw, escaped, ok := c.rawString()
-	if len(raw) > limit || escaped || !utf8.Valid(raw) {
+	raw, ok := c.rawString()
+	if len(raw) > limit || bytes.IndexByte(raw, '\\') >= 0 || !utf8.Valid(raw) {
 		raw = appendUnquoted(make([]byte, 0, limit), raw)
 	}
 	*into = raw
@@ -190,38 +189,23 @@ func (c *Cursor) Text(into *string, limit int) bool {
 }
 
 // rawString consumes a string and returns what stands between its quotes.
-func (c *Cursor) rawString() (raw []byte, escaped, ok bool) {
+func (c *Cursor) rawString() (raw []byte, ok bool) {
 	if !c.take('"') {
-		return nil, false, false
+		return nil, false
 	}
-	data := c.data
-	for i := c.at; ; {
-		i = nextSpecial(data, i)
-		if i == len(data) || data[i] < ' ' {
-			return nil, false, false
-		}
-		if data[i] == '"' {
-			raw, c.at = data[c.at:i], i+1
-			return raw, escaped, true
-		}
-		size := escapeSize(data[i:])
-		if size == 0 {
-			return nil, false, false
-		}
-		i, escaped = i+size, true
+	end := stringEnd(c.data, c.at)
+	if end == invalid {
+		return nil, false
 	}
+	raw, c.at = c.data[c.at:end-1], end
+	return raw, true
 }
 
 // nextSpecial returns the index of the first quote, backslash or control
 // character from i on, or len(data).
 func nextSpecial(data []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; len(data)-i >= 8; i += 8 {
-		// Subtracting sets a byte's high bit if it was below the subtrahend. A
-		// borrow can mark later bytes wrongly, but never an earlier one.
-		w := binary.LittleEndian.Uint64(data[i:])
-		quotes, slashes := w^(ones*'"'), w^(ones*'\\')
-		if found := ((quotes - ones) | (slashes - ones) | (w - ones*' ')) &^ w & highs; found != 0 {
+		if found := specialsIn(binary.LittleEndian.Uint64(data[i:])); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -229,6 +213,14 @@ func nextSpecial(data []byte, i int) int {
 		i++
 	}
 	return i
+}
+
+// specialsIn sets the high bit of the first of eight bytes that is a quote, a backslash or
+// a control character. Subtracting does that for a byte below the subtrahend. A borrow can
+// mark later bytes wrongly, but never an earlier one.
+func specialsIn(word uint64) uint64 {
+	const highBits = lowBits << 7
+	return ((word ^ lowBits*'"' - lowBits) | (word ^ lowBits*'\\' - lowBits) | (word - lowBits*' ')) &^ word & highBits
 }
 
 // escapeSize returns the length of the escape that p starts with, or zero if it

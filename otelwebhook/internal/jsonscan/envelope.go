@@ -7,7 +7,7 @@ import (
 	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
 
-// place is a position in an AdmissionReview that the scanner cares about.
+// place is a position in a review that the scanner cares about.
 type place uint8
 
 const (
@@ -19,10 +19,13 @@ const (
 	inKind
 	inResource
 	inUserInfo
+	inResponse
 	inObject
 	inMetadata
 
 	atDryRun
+	atObjects
+	atConvertedObjects
 
 	// Strings to keep. Those from atUID on belong to the request.
 	atReviewKind
@@ -40,6 +43,7 @@ const (
 	atNamespace
 	atGenerateName
 	atUserName
+	atDesiredAPIVersion
 	places
 )
 
@@ -81,6 +85,14 @@ func (p place) member(key []byte) place {
 		parent, child = inRequest, inObject
 	case "dryRun":
 		parent, child = inRequest, atDryRun
+	case "desiredAPIVersion":
+		parent, child = inRequest, atDesiredAPIVersion
+	case "objects":
+		parent, child = inRequest, atObjects
+	case "response":
+		parent, child = inReview, inResponse
+	case "convertedObjects":
+		parent, child = inResponse, atConvertedObjects
 	case "username":
 		parent, child = inUserInfo, atUserName
 	case "metadata":
@@ -100,6 +112,7 @@ type envelope struct {
 	length     [places]int
 	hasRequest bool
 	dryRun     fact.Flag
+	objects    fact.Objects
 	// The offsets of request.object in the body.
 	objectStart, objectEnd int64
 }
@@ -111,27 +124,40 @@ func (e *envelope) set(p place, text []byte) { e.length[p] = copy(e.text[p-atRev
 // dropRequest forgets the request, as a decoder does on "request":null.
 func (e *envelope) dropRequest() {
 	clear(e.length[atUID:])
-	e.hasRequest, e.dryRun, e.objectEnd = false, fact.Absent, 0
+	e.hasRequest = false
+	e.dryRun = fact.Absent
+	e.objects = fact.Objects{}
+	e.objectEnd = 0
 }
 
 func (e *envelope) review() fact.Review {
 	kind, version := e.get(atReviewKind), e.get(atReviewVersion)
+	var v1, v1beta1 fact.Review
 	switch {
-	case string(kind) != fact.AdmissionKind:
-		if bytes.HasSuffix(kind, []byte("Review")) {
-			return fact.OtherReview
-		}
-	case e.hasRequest && string(version) == fact.AdmissionV1.APIVersion():
-		return fact.AdmissionV1
-	case e.hasRequest && string(version) == fact.AdmissionV1beta1.APIVersion():
-		return fact.AdmissionV1beta1
+	case string(kind) == fact.AdmissionKind:
+		v1, v1beta1 = fact.AdmissionV1, fact.AdmissionV1beta1
+	case string(kind) == fact.ConversionKind:
+		v1, v1beta1 = fact.ConversionV1, fact.ConversionV1beta1
+	case bytes.HasSuffix(kind, []byte("Review")):
+		return fact.OtherReview
+	default:
+		return fact.NotReview
+	}
+	switch {
+	case e.hasRequest && string(version) == v1.APIVersion():
+		return v1
+	case e.hasRequest && string(version) == v1beta1.APIVersion():
+		return v1beta1
 	}
 	return fact.NotReview
 }
 
-// identified reports whether the call can be named: UID, operation and resource.
+// identified reports whether the call can be named: by its UID, and its operation and
+// resource or its first object.
 func (e *envelope) identified() bool {
-	return e.length[atUID] > 0 && e.length[atOperation] > 0 && e.length[atResource] > 0
+	admission := e.length[atOperation] > 0 && e.length[atResource] > 0
+	conversion := e.length[atDesiredAPIVersion] > 0 && e.objects.Count > 0
+	return e.length[atUID] > 0 && (admission || conversion)
 }
 
 // request copies the envelope out. Its strings share one allocation.
@@ -149,19 +175,21 @@ func (e *envelope) request() fact.Request {
 	at := func(p place) string { return text[ends[p-1]:ends[p]] }
 	joined := func(p place) string { return clip.Value(text[ends[p-1]:ends[p+1]]) }
 	return fact.Request{
-		Review:          e.review(),
-		UID:             at(atUID),
-		Operation:       at(atOperation),
-		Resource:        joined(atResource),
-		ResourceVersion: at(atResourceVersion),
-		Subresource:     at(atSubresource),
-		APIVersion:      joined(atGroup),
-		Kind:            at(atKind),
-		Name:            at(atName),
-		Namespace:       at(atNamespace),
-		GenerateName:    at(atGenerateName),
-		UserName:        at(atUserName),
-		DryRun:          e.dryRun,
+		Review:            e.review(),
+		UID:               at(atUID),
+		Operation:         at(atOperation),
+		Resource:          joined(atResource),
+		ResourceVersion:   at(atResourceVersion),
+		Subresource:       at(atSubresource),
+		APIVersion:        joined(atGroup),
+		Kind:              at(atKind),
+		Name:              at(atName),
+		Namespace:         at(atNamespace),
+		GenerateName:      at(atGenerateName),
+		UserName:          at(atUserName),
+		DryRun:            e.dryRun,
+		DesiredAPIVersion: at(atDesiredAPIVersion),
+		Objects:           e.objects,
 	}
 }
 

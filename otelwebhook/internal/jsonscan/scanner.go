@@ -21,12 +21,14 @@ const (
 	readingString
 	readingLiteral
 	skippingValue
+	inList
+	inSplitObject
 	wantCommaOrEnd
 	finished // the review has ended
 	broken   // the body is not a JSON object
 )
 
-// Scanner is fed a request's body in pieces of any size and keeps its envelope.
+// Scanner is fed a review in pieces of any size and keeps its envelope.
 // It is written here because JSON libraries pull their input or buffer a whole
 // value, while a tee is pushed bytes and must pass megabytes in constant memory.
 // It parses only the few objects that hold the envelope and skips the rest.
@@ -39,6 +41,7 @@ type Scanner struct {
 	depth   int
 	place   place // of the value that is expected or being read
 	skipper skipper
+	lists   lists
 
 	// The start of the current key, string or literal. It is long enough to fill
 	// a field however the text is escaped, with a surrogate pair to spare.
@@ -57,6 +60,7 @@ const byteOrderMark = "\xef\xbb\xbf"
 func (s *Scanner) Reset() {
 	clear(s.length[:])
 	s.dropRequest()
+	s.lists = lists{}
 	s.state, s.depth, s.offset, s.orderedLength = wantReview, 0, 0, 0
 }
 
@@ -82,9 +86,17 @@ func (s *Scanner) ObjectRange() (start, end int64) { return s.objectStart, s.obj
 
 // Feed scans the next piece of the body.
 func (s *Scanner) Feed(p []byte) {
+	uncopied := p
 	for len(p) > 0 && !s.Done() {
 		n := 1
 		switch s.state {
+		case inList:
+			s.copyAnswerText(uncopied[:len(uncopied)-len(p)])
+			n = s.readList(p)
+			uncopied = p[n:]
+		case inSplitObject:
+			n = s.readSplitObject(p)
+			uncopied = p[n:]
 		case readingKey, readingString:
 			n = s.readString(p)
 		case skippingValue:
@@ -103,6 +115,7 @@ func (s *Scanner) Feed(p []byte) {
 		p = p[n:]
 		s.offset += int64(n)
 	}
+	s.copyAnswerText(uncopied)
 }
 
 func (s *Scanner) skipValue(p []byte) int {
@@ -131,15 +144,15 @@ func (s *Scanner) Review() fact.Review {
 	if s.offset == 0 {
 		return fact.Unread
 	}
-	return s.envelope.review()
+	return s.review()
 }
 
 // Request returns what has been seen of the envelope.
 func (s *Scanner) Request() fact.Request {
-	if review := s.Review(); !review.IsAdmission() {
+	if review := s.Review(); !review.IsCall() {
 		return fact.Request{Review: review}
 	}
-	return s.envelope.request()
+	return s.request()
 }
 
 func (s *Scanner) readPunctuation(c byte) {
@@ -183,6 +196,8 @@ func (s *Scanner) startValue(c byte) {
 	switch {
 	case c == '{' && s.place.isObject():
 		s.enter(s.place)
+	case c == '[' && s.copiesList(s.place):
+		s.startList()
 	case c == '{' || c == '[':
 		s.state, s.skipper = skippingValue, skipper{depth: 1}
 	case c == '"':

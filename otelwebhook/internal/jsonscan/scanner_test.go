@@ -44,7 +44,8 @@ func decodeReference(body []byte) (fact.Request, bool) {
 					GenerateName string `json:"generateName"`
 				} `json:"metadata"`
 			} `json:"object"`
-			DryRun *bool `json:"dryRun"`
+			DesiredAPIVersion string `json:"desiredAPIVersion"`
+			DryRun            *bool  `json:"dryRun"`
 		} `json:"request"`
 	}
 	if k8sjson.Unmarshal(body, &review) != nil {
@@ -52,6 +53,9 @@ func decodeReference(body []byte) (fact.Request, bool) {
 	}
 	kind := map[string]fact.Review{"admission.k8s.io/v1": fact.AdmissionV1, "admission.k8s.io/v1beta1": fact.AdmissionV1beta1}[review.APIVersion]
 	r := review.Request
+	if review.Kind == "ConversionReview" { // The API server's converter is the reference for those.
+		return fact.Request{}, false
+	}
 	if review.Kind != "AdmissionReview" && strings.HasSuffix(clip.Value(review.Kind), "Review") {
 		return fact.Request{Review: fact.OtherReview}, true
 	}
@@ -71,6 +75,7 @@ func decodeReference(body []byte) (fact.Request, bool) {
 		Name: clip.Value(r.Name), Namespace: clip.Value(r.Namespace),
 		GenerateName: clip.Value(r.Object.Metadata.GenerateName), UserName: clip.Value(r.UserInfo.Username),
 	}
+	want.DesiredAPIVersion = clip.Value(r.DesiredAPIVersion)
 	if r.DryRun != nil {
 		want.DryRun = fact.FlagOf(*r.DryRun)
 	}
@@ -222,4 +227,19 @@ func TestJumpEqualsScanning(t *testing.T) {
 	if jumps < 10 {
 		t.Errorf("only %d jumps: too few to compare", jumps)
 	}
+}
+
+func FuzzValue(f *testing.F) {
+	for _, text := range []string{`-0.5e+3`, `01`, `1.`, `-`, `[1,]`, `{"a":1,}`, `{"a" : [ true , null , {} , [] ] }`, `"\u12g4"`, `[1 2]`, `{1:2}`, `[}`, `tru`, `1e`} {
+		f.Add([]byte(text))
+	}
+	for _, body := range corpus(f) {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c := NewCursor(text)
+		if got := c.Value() != nil && c.AtEnd(); got != json.Valid(text) && !c.TooDeep() {
+			t.Errorf("%q: valid is %t", text, got)
+		}
+	})
 }

@@ -29,13 +29,18 @@ const (
 	openingBit  = 0x02
 )
 
+// skipperAfter returns the skipper for the rest of a value that starts with first.
+func skipperAfter(first byte) skipper {
+	if first == '"' {
+		return skipper{inString: true}
+	}
+	return skipper{depth: 1}
+}
+
 // ValueSize returns the length of the JSON string, object or array that p starts
 // with, or zero if it does not end within p. It does not check the value.
 func ValueSize(p []byte) int {
-	s := skipper{depth: 1}
-	if p[0] == '"' {
-		s = skipper{inString: true}
-	}
+	s := skipperAfter(p[0])
 	if n, done := s.skip(p[1:]); done {
 		return n + 1
 	}

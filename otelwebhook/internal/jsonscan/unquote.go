@@ -15,6 +15,9 @@ const maxEscape = 6
 // full. Unlike encoding/json it allocates nothing and accepts a string that was
 // cut short. Like it, it turns invalid UTF-8 into U+FFFD.
 func appendUnquoted(dst, raw []byte) []byte {
+	if isPlain(raw) && len(raw) <= cap(dst)-len(dst) {
+		return append(dst, raw...)
+	}
 	for len(raw) > 0 {
 		r, size := rune(raw[0]), 1
 		switch {
@@ -66,6 +69,9 @@ func codeUnit(raw []byte) (rune, bool) {
 
 // Unquote returns the text of what stands between a string's quotes.
 func Unquote(raw []byte) []byte {
+	if isPlain(raw) {
+		return raw
+	}
 	size := len(raw)
 	if !utf8.Valid(raw) {
 		size *= len(string(utf8.RuneError))
@@ -73,6 +79,20 @@ func Unquote(raw []byte) []byte {
 		return raw
 	}
 	return appendUnquoted(make([]byte, 0, size), raw)
+}
+
+// isPlain reports whether raw is short, ASCII and without escapes, as nearly every key is.
+func isPlain(raw []byte) bool {
+	const short = 64
+	if len(raw) > short {
+		return false
+	}
+	for _, c := range raw {
+		if c == '\\' || c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }
 
 // StringIn returns the text of a JSON value, or nil if it is no string.

@@ -28,7 +28,7 @@ func (d *document) decode(original []byte, request *fact.Request) Result {
 		return Result{WrongType, d.root.setBy}
 	}
 	kind := schema.FromAPIVersionAndKind(request.APIVersion, request.Kind)
-	if builtInKinds().Recognizes(kind) {
+	if BuiltInKinds().Recognizes(kind) {
 		return d.decodeTyped(original, kind)
 	}
 	asCustom, asBuiltIn := d.decodeCustom(kind), d.checkBuiltInHeader(kind)
@@ -49,7 +49,7 @@ func (d *document) decodeTyped(original []byte, originalKind schema.GroupVersion
 	switch {
 	case problem != None:
 		return Result{problem, setBy}
-	case !builtInKinds().Recognizes(kind):
+	case !BuiltInKinds().Recognizes(kind):
 		return d.checkBuiltInHeader(originalKind)
 	case kind != originalKind:
 		d.root.setBy = max(d.root.setBy, setBy, 1) // All of it is read as another type.

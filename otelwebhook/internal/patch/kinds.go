@@ -26,9 +26,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// builtInKinds has the Go types of the stable API groups. Only those exist in every
+// BuiltInKinds has the Go types of the stable API groups. Only those exist in every
 // version of k8s.io/api that a program may use.
-var builtInKinds = sync.OnceValue(func() *runtime.Scheme {
+var BuiltInKinds = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{
 		admissionregistrationv1.AddToScheme, appsv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme,

@@ -76,6 +76,14 @@ func Check(patch []Operation, object fact.Object, request *fact.Request) (result
 	return doc.decode(original, request)
 }
 
+// Apply returns object with a patch that has passed Check.
+func Apply(patch []Operation, object []byte) (patched []byte, ok bool) {
+	doc := newDocument(object)
+	applied := doc.applyAll(patch).Problem == None && doc.open(doc.root, nil)
+	patched = doc.appendJSON(nil, doc.root, false, 0)
+	return patched, applied && !doc.exhausted
+}
+
 func checkWithoutObject(patch []Operation, known bool) Result {
 	for i := range patch {
 		if !patch[i].wellFormed() {

@@ -138,7 +138,7 @@ func checkSkeleton(t *testing.T, target patchTarget, text []byte) (compared, dec
 	if problem != None {
 		return false, false
 	}
-	scheme := builtInKinds()
+	scheme := BuiltInKinds()
 	into, err := scheme.New(schema.FromAPIVersionAndKind(target.request.APIVersion, target.request.Kind))
 	if err != nil {
 		into = new(unstructured.Unstructured)

@@ -21,14 +21,14 @@ func decodeInto(text []byte, kind schema.GroupVersionKind) Problem {
 		return TooCostly
 	}
 	decodes := func(text []byte) bool {
-		if object, err := builtInKinds().New(kind); err == nil {
+		if object, err := BuiltInKinds().New(kind); err == nil {
 			return utiljson.Unmarshal(text, object) == nil
 		}
 		return utiljson.Unmarshal(text, new(map[string]any)) == nil
 	}
 	hasHugeString := false
 	for scalar, isString := range jsonscan.Scalars(text) {
-		if builtInKinds().Recognizes(kind) && isHugeNumber(scalar) {
+		if BuiltInKinds().Recognizes(kind) && isHugeNumber(scalar) {
 			if !isString {
 				return TooCostly
 			}

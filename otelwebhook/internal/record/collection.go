@@ -101,8 +101,8 @@ func (m *Metrics) observeEntry(observer metric.Observer, entry fact.Entry) {
 func (m *Metrics) observeRunning(observer metric.Observer) {
 	m.mu.RLock()
 	all := slices.Collect(maps.Values(m.webhooks.known))
+	inUse := len(m.conversionSeries) > 0
 	m.mu.RUnlock()
-	inUse := false
 	for _, hook := range all {
 		if active := hook.active.Load(); active > 0 || hook.listed.Load() {
 			observer.ObserveInt64(m.active, active, hook.series.observe...)

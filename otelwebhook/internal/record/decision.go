@@ -3,19 +3,18 @@
 package record
 
 import (
-	"cmp"
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/log"
+	httpconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
-	"github.com/otelwebhook/admission/semconv"
 )
 
 // OptIns are what the user has asked for beyond the defaults.
@@ -30,12 +29,14 @@ const (
 )
 
 // Decision is a concluded call: the one plain value that all telemetry is made from. It
-// holds private text, which only appendDetails may let out.
+// holds private text, which only appendDetails and appendConversion may let out.
 type Decision struct {
 	verdict.Verdict
 	Hook    fact.Hook
 	Request fact.Request
 	OptIns  OptIns
+	// Log is the program's own, or nil.
+	Log *slog.Logger
 
 	HTTPStatus int // zero if none was sent
 
@@ -57,22 +58,26 @@ type Recorder struct {
 	Logger log.Logger
 }
 
-// Record counts a call, puts it on the span in ctx and, unless it is a plain allow,
-// emits its event.
+// Record counts a call, puts it on its span and, if it has an event, emits that.
 func (r Recorder) Record(ctx context.Context, span trace.Span, d *Decision) {
-	l := d.labels()
-	r.count(ctx, d, l)
-
-	description := d.Advice
-	if d.Outcome == verdict.Failed {
-		description = cmp.Or(d.FailureCause, description)
+	var l labels
+	if d.Conversion {
+		r.countConversion(ctx, d)
+	} else {
+		l = d.labels()
+		r.count(ctx, d, l)
 	}
+	if receive, ok := ctx.Value(copyKey{}).(func(Decision)); ok {
+		receive(*d)
+	}
+
+	description := d.description()
 	if d.Error != verdict.NoError {
 		span.SetStatus(codes.Error, description)
 	}
-	severity, body := d.event(description)
-	emit := severity != log.SeverityUndefined && r.Logger.Enabled(ctx, log.EnabledParameters{Severity: severity, EventName: semconv.DecisionEventName})
-	if !emit && !span.IsRecording() {
+	e := d.event(description)
+	toEmit, toLog := e.wantedBy(ctx, r.Logger), e.wantedByProgram(ctx, d.Log)
+	if !toEmit && !toLog && !span.IsRecording() {
 		return
 	}
 	list := listPool.Get().(*attributeList)
@@ -81,35 +86,43 @@ func (r Recorder) Record(ctx context.Context, span trace.Span, d *Decision) {
 		*list = (*list)[:0]
 		listPool.Put(list)
 	}()
-	l.appendTo(list)
-	d.appendDetails(list)
+	if d.Conversion {
+		d.appendConversion(list)
+	} else {
+		l.appendTo(list)
+		d.appendDetails(list)
+	}
 	span.SetAttributes(*list...)
-	if !emit {
+	if !toEmit && !toLog {
 		return
 	}
-	var event log.Record
-	event.SetEventName(semconv.DecisionEventName)
-	event.SetTimestamp(d.End)
-	event.SetSeverity(severity)
-	event.SetSeverityText(severity.String())
-	event.SetBody(attribute.StringValue(body))
-	event.AddAttributes(*list...)
+
+	list.count(httpconv.HTTPResponseStatusCodeKey, d.HTTPStatus) // otelhttp puts it on the span.
 	// The context of a timeout is cancelled, and exporters refuse such a one.
-	r.Logger.Emit(context.WithoutCancel(ctx), event)
+	ctx = context.WithoutCancel(ctx)
+	if toEmit {
+		e.emit(ctx, r.Logger, d, *list)
+	}
+	if toLog {
+		e.log(ctx, d.Log, span.SpanContext(), *list)
+	}
 }
 
 // listPool has lists to fill. Spans and log records copy what they are given.
 var listPool = sync.Pool{New: func() any { return new(attributeList) }}
 
-// event returns the severity and body of the decision's event, if it has one.
-func (d *Decision) event(description string) (log.Severity, string) {
-	switch {
-	case d.Error != verdict.NoError:
-		return log.SeverityError, description
-	case d.Outcome == verdict.Denied:
-		return log.SeverityWarn, "the webhook denied the request"
-	case d.Warned():
-		return log.SeverityInfo, "the webhook allowed the request with a warning"
+// description says what to fix, if anything.
+func (d *Decision) description() string {
+	if d.Outcome == verdict.Failed && d.FailureCause != "" {
+		return d.FailureCause
 	}
-	return log.SeverityUndefined, ""
+	return namingObject(d.Advice, d.AtFault)
+}
+
+type copyKey struct{}
+
+// WithCopyTo returns a context whose calls also hand their decisions to receive. It is
+// how package webhooktest learns them.
+func WithCopyTo(ctx context.Context, receive func(Decision)) context.Context {
+	return context.WithValue(ctx, copyKey{}, receive)
 }

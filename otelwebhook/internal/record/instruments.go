@@ -22,6 +22,8 @@ const (
 
 type instruments struct {
 	requests, responses, failures, handshakes metric.Int64Counter
+	conversions                               metric.Int64Counter
+	conversionDuration                        metric.Float64Histogram
 	duration, utilization, queue              metric.Float64Histogram
 	active, abandoned                         metric.Int64ObservableUpDownCounter
 	startTime                                 metric.Float64ObservableGauge
@@ -96,20 +98,22 @@ func (m *Metrics) createInstruments(meter metric.Meter) {
 	startTime, err := meter.Float64ObservableGauge(semconv.StartTimeName, metric.WithUnit(semconv.StartTimeUnit), metric.WithDescription(semconv.StartTimeDescription))
 	errs = append(errs, err)
 	m.instruments = instruments{
-		requests:    counter(semconv.RequestsName, semconv.RequestsUnit, semconv.RequestsDescription),
-		responses:   counter(semconv.ResponsesName, semconv.ResponsesUnit, semconv.ResponsesDescription),
-		failures:    counter(semconv.FailuresName, semconv.FailuresUnit, semconv.FailuresDescription),
-		handshakes:  counter(semconv.HandshakeFailuresName, semconv.HandshakeFailuresUnit, semconv.HandshakeFailuresDescription),
-		duration:    histogram(semconv.DurationName, semconv.DurationUnit, semconv.DurationDescription, semconv.DurationBuckets()),
-		queue:       histogram(semconv.QueueDurationName, semconv.QueueDurationUnit, semconv.QueueDurationDescription, semconv.DurationBuckets()),
-		utilization: histogram(semconv.TimeoutUtilizationName, semconv.TimeoutUtilizationUnit, semconv.TimeoutUtilizationDescription, semconv.TimeoutUtilizationBuckets()),
-		active:      level(semconv.ActiveRequestsName, semconv.ActiveRequestsUnit, semconv.ActiveRequestsDescription),
-		abandoned:   level(semconv.AbandonedRequestsName, semconv.AbandonedRequestsUnit, semconv.AbandonedRequestsDescription),
-		startTime:   startTime,
-		expiration:  gauge(semconv.CertificateExpirationName, semconv.CertificateExpirationUnit, semconv.CertificateExpirationDescription),
-		lifetime:    gauge(semconv.CertificateLifetimeName, semconv.CertificateLifetimeUnit, semconv.CertificateLifetimeDescription),
-		entryInfo:   gauge(semconv.EntryInfoName, semconv.EntryInfoUnit, semconv.EntryInfoDescription),
-		trusted:     gauge(semconv.CertificateTrustedName, semconv.CertificateTrustedUnit, semconv.CertificateTrustedDescription),
+		requests:           counter(semconv.RequestsName, semconv.RequestsUnit, semconv.RequestsDescription),
+		responses:          counter(semconv.ResponsesName, semconv.ResponsesUnit, semconv.ResponsesDescription),
+		failures:           counter(semconv.FailuresName, semconv.FailuresUnit, semconv.FailuresDescription),
+		handshakes:         counter(semconv.HandshakeFailuresName, semconv.HandshakeFailuresUnit, semconv.HandshakeFailuresDescription),
+		duration:           histogram(semconv.DurationName, semconv.DurationUnit, semconv.DurationDescription, semconv.DurationBuckets()),
+		queue:              histogram(semconv.QueueDurationName, semconv.QueueDurationUnit, semconv.QueueDurationDescription, semconv.DurationBuckets()),
+		utilization:        histogram(semconv.TimeoutUtilizationName, semconv.TimeoutUtilizationUnit, semconv.TimeoutUtilizationDescription, semconv.TimeoutUtilizationBuckets()),
+		active:             level(semconv.ActiveRequestsName, semconv.ActiveRequestsUnit, semconv.ActiveRequestsDescription),
+		abandoned:          level(semconv.AbandonedRequestsName, semconv.AbandonedRequestsUnit, semconv.AbandonedRequestsDescription),
+		startTime:          startTime,
+		conversions:        counter(semconv.ConversionRequestsName, semconv.ConversionRequestsUnit, semconv.ConversionRequestsDescription),
+		conversionDuration: histogram(semconv.ConversionDurationName, semconv.ConversionDurationUnit, semconv.ConversionDurationDescription, semconv.DurationBuckets()),
+		expiration:         gauge(semconv.CertificateExpirationName, semconv.CertificateExpirationUnit, semconv.CertificateExpirationDescription),
+		lifetime:           gauge(semconv.CertificateLifetimeName, semconv.CertificateLifetimeUnit, semconv.CertificateLifetimeDescription),
+		entryInfo:          gauge(semconv.EntryInfoName, semconv.EntryInfoUnit, semconv.EntryInfoDescription),
+		trusted:            gauge(semconv.CertificateTrustedName, semconv.CertificateTrustedUnit, semconv.CertificateTrustedDescription),
 	}
 	_, err = meter.RegisterCallback(m.observe, m.active, m.abandoned, m.startTime, m.expiration, m.lifetime, m.trusted, m.entryInfo)
 	if err := errors.Join(append(errs, err)...); err != nil {

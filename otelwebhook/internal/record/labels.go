@@ -48,6 +48,8 @@ var errorTypes = [...]attribute.KeyValue{
 	verdict.VersionMismatch:   semconv.ErrorTypeVersionMismatch,
 	verdict.InvalidPatch:      semconv.ErrorTypeInvalidPatch,
 	verdict.HandlerError:      semconv.ErrorTypeHandlerError,
+	verdict.ConversionRefused: semconv.ErrorTypeConversionRefused,
+	verdict.InvalidObject:     semconv.ErrorTypeInvalidObject,
 }
 
 // labels returns every label that the decision has.

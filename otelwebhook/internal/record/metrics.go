@@ -37,18 +37,21 @@ type Metrics struct {
 	requestSeries, durationSeries foldingTable
 	responseSeries, failureSeries table
 	unusualCodes                  int
+	conversionSeries              map[conversionLabels]conversionSeries
+	conversionsByOutcome          [len(conversionOutcomes)]int
 	sources                       sources
 }
 
 func newMetrics(provider metric.MeterProvider, meter metric.Meter) *Metrics {
 	m := &Metrics{
-		provider:       provider,
-		started:        sync.OnceValue(time.Now),
-		webhooks:       newWebhooks(),
-		requestSeries:  foldingTable{table: table{}},
-		durationSeries: foldingTable{table: table{}},
-		responseSeries: table{},
-		failureSeries:  table{},
+		provider:         provider,
+		started:          sync.OnceValue(time.Now),
+		webhooks:         newWebhooks(),
+		requestSeries:    foldingTable{table: table{}},
+		durationSeries:   foldingTable{table: table{}},
+		responseSeries:   table{},
+		failureSeries:    table{},
+		conversionSeries: map[conversionLabels]conversionSeries{},
 	}
 	m.createInstruments(meter)
 	return m

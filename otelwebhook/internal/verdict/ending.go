@@ -74,6 +74,17 @@ func (e *End) Delivered() bool {
 	return e.Sent.Flushed || e.Handler == Answered && e.Now.Sub(completed) < sameMoment
 }
 
+// Time returns when the call ended for its caller.
+func (e *End) Time() time.Time {
+	switch left := e.Connection.Left; {
+	case e.Delivered():
+		return e.Sent.Completed
+	case left.After(e.Start):
+		return left
+	}
+	return e.Now
+}
+
 // Arrival returns the earliest time at which the request is known to have been on this host.
 func (e *End) Arrival() time.Time {
 	if arrived := e.Connection.Arrived; !arrived.IsZero() && arrived.Before(e.Start) {
@@ -128,22 +139,26 @@ func (v Verdict) After(ending Ending, sent fact.Sent) Verdict {
 	if v.Outcome == InvalidRequest {
 		return Verdict{}
 	}
-	failed := Verdict{Said: v.Said}
+	failed := Verdict{Said: v.Said, Conversion: v.Conversion}
 	if sent.Late && ending != HandlerPanicked {
 		// A reply to the cancellation is not the handler's decision, and whether
 		// it beats the watchdog is chance.
 		failed.Said = answer.Said{}
 	}
-	switch ending {
-	case CallerTimedOut:
+	switch {
+	case ending == CallerTimedOut && v.Conversion:
+		return failed.fail(Timeout, "the API server gave up before the answer was complete: make the handler faster, or give it more CPU")
+	case ending == CallerCanceled && v.Conversion:
+		return failed.fail(Canceled, "the connection ended early, for a reason that cannot be seen from here")
+	case ending == CallerTimedOut:
 		failed.consequence = policyDecidesInTime
 		return failed.fail(Timeout, "the API server gave up before the answer was complete: make the handler faster, give it more CPU, or raise timeoutSeconds")
-	case OwnDeadline:
+	case ending == OwnDeadline:
 		return failed.fail(Timeout, "the webhook's own deadline passed before the answer was complete: look at WriteTimeout and at timeout middleware")
-	case CallerCanceled:
+	case ending == CallerCanceled:
 		failed.consequence = undecided
 		return failed.fail(Canceled, "the connection ended early, for a reason that cannot be seen from here: the object may have been stored")
-	case WebhookAborted:
+	case ending == WebhookAborted:
 		return failed.fail(Aborted, "the webhook's own side ended the connection: look for Server.Close or http.ErrAbortHandler")
 	}
 	return failed.fail(Panic, "the handler panicked: see the server's log for the stack")

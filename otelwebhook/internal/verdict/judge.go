@@ -13,6 +13,9 @@ import (
 // rules stand in the order in which the API server applies them.
 func Judge(call *Call) Verdict {
 	request := call.Request
+	if request.Review.IsConversion() {
+		return judgeConversion(call)
+	}
 	if !request.Review.IsAdmission() {
 		return judgeOther(call)
 	}
@@ -89,7 +92,7 @@ func checkHTTP(a *fact.Answer) (why ErrorType, advice string) {
 	case a.WrongLength:
 		return MalformedResponse, "the body does not have the declared Content-Length: leave that header to net/http"
 	case a.Status == http.StatusNotFound:
-		return HTTPStatus, "HTTP 404: no handler is registered at this path: compare it with the path in the webhook configuration"
+		return HTTPStatus, "HTTP 404: no handler is registered at this path: compare it with the path that the API server is given"
 	case a.Status < http.StatusOK || a.Status > http.StatusPartialContent:
 		return HTTPStatus, "the API server reads only HTTP 200-206: answer 200 and put the code in response.status.code"
 	case !parsable(a.ContentType):

@@ -1,6 +1,6 @@
 // Package verdict holds the API server's rules, as pure functions.
 //
-// [Judge] has the rules for an answer, [End.Ending] those for how a call ended, and
+// [Judge] has the rules for an answer to either kind of review, [End.Ending] those for how a call ended, and
 // [Verdict.After] puts the two together.
 package verdict
 
@@ -34,6 +34,7 @@ const (
 	Failed
 	InvalidRequest
 	Unknown
+	Converted
 )
 
 // ErrorType says what went wrong. An allow may have InvalidPatch, and an allow or a
@@ -53,6 +54,8 @@ const (
 	VersionMismatch
 	InvalidPatch
 	HandlerError
+	ConversionRefused
+	InvalidObject
 )
 
 // Verdict is the conclusion about one call. It points into neither body.
@@ -68,6 +71,10 @@ type Verdict struct {
 	// FailedOperation is the operation of Patch that does not apply, from 1, or 0.
 	FailedOperation int
 
+	// Conversion is set for a ConversionReview, which is Converted, Failed or Unknown.
+	Conversion bool
+	AtFault    ObjectAtFault
+
 	consequence consequence
 }
 
@@ -75,7 +82,7 @@ type Verdict struct {
 type consequence uint8
 
 const (
-	policyDecides consequence = iota
+	_ consequence = iota // The failure policy decides.
 	// policyDecidesInTime leaves it to the policy if the API request's own deadline has not passed too.
 	policyDecidesInTime
 	requestFails

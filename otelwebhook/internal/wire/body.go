@@ -22,6 +22,21 @@ const (
 type scratch struct {
 	scanner jsonscan.Scanner
 	head    chunk
+	// For a conversion: the Scanner's copy, and the object that it is in the middle of.
+	copied, split kept
+}
+
+func borrowScratch(limit int64) *scratch {
+	s := scratchPool.Get().(*scratch)
+	s.copied, s.split = kept{limit: limit}, kept{limit: limit}
+	return s
+}
+
+func (s *scratch) release() {
+	s.copied.Lose()
+	s.split.Lose()
+	s.scanner.Reset()
+	scratchPool.Put(s)
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
@@ -52,8 +67,9 @@ type Body struct {
 // Init makes b a tee of source, whose ContentLength is length. mu is the call's lock.
 func (b *Body) Init(mu *sync.Mutex, source io.ReadCloser, length int64) {
 	b.mu, b.source, b.length = mu, source, length
-	b.scratch = scratchPool.Get().(*scratch)
-	b.kept.head = b.scratch.head[:0]
+	b.scratch = borrowScratch(requestBudget)
+	b.scratch.scanner.CopyRequestObjects(&b.scratch.copied, &b.scratch.split)
+	b.kept = kept{limit: requestBudget, head: b.scratch.head[:0]}
 	b.request.Review = fact.Unread
 }
 
@@ -117,7 +133,7 @@ func (b *Body) Read(p []byte) (int, error) {
 		return n, err
 	}
 	if b.objectNeeds(n) {
-		b.kept.add(p[:n], requestBudget)
+		b.kept.Add(p[:n])
 	}
 	b.scan(p[:n], err)
 	return n, err
@@ -215,6 +231,9 @@ func (b *Body) ObjectJSON() (text []byte, known bool) {
 	if b.scratch == nil {
 		return nil, false
 	}
+	if b.Review().IsConversion() {
+		return b.scratch.copied.Bytes(), b.Request().Objects.Complete && !b.scratch.copied.lost
+	}
 	start, end := b.scratch.scanner.ObjectRange()
 	switch {
 	case end == 0:
@@ -222,7 +241,7 @@ func (b *Body) ObjectJSON() (text []byte, known bool) {
 	case end > int64(b.kept.size) || b.length > maxKeptRequest:
 		return nil, false
 	}
-	return b.kept.bytes()[start:end], true
+	return b.kept.Bytes()[start:end], true
 }
 
 // Release ends the scanning and gives the borrowed memory back.
@@ -231,8 +250,8 @@ func (b *Body) Release() {
 		return
 	}
 	b.ahead = append([]byte(nil), b.ahead...) // A goroutine of the handler may read on.
-	b.kept.drop()
-	b.scratch.scanner.Reset()
-	scratchPool.Put(b.scratch)
+	b.kept.Lose()
+	b.request.Review = fact.NotReview
+	b.scratch.release()
 	b.scratch = nil
 }

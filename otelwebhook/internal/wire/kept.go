@@ -27,27 +27,35 @@ var (
 	spent atomic.Int64
 )
 
-// kept is a copy of a body from its first byte.
+// kept is a copy of some text. It is a jsonscan.Buffer.
 type kept struct {
-	head     []byte // its capacity is the owner's, and is filled first
+	// limit is the most that the process may keep, for this copy still to grow.
+	limit int64
+	// head is filled first. Unless the owner gives one, it is the borrowed chunk.
+	head     []byte
+	borrowed *chunk
 	chunks   []*chunk
 	size     int
 	reserved int64
-	lost     bool // there was no room
+	lost     bool
 }
 
-// add appends p. If the process would then keep more than limit, the copy is lost.
-func (k *kept) add(p []byte, limit int64) {
-	if k.lost {
+// Add appends p. If that finds no room, the copy is lost.
+func (k *kept) Add(p []byte) {
+	if k.lost || len(p) == 0 {
 		return
+	}
+	if k.head == nil {
+		k.borrowed = chunkPool.Get().(*chunk)
+		k.head = k.borrowed[:0]
 	}
 	n := min(len(p), cap(k.head)-len(k.head))
 	k.head = append(k.head, p[:n]...)
 	k.size += n
 	for p = p[n:]; len(p) > 0; p = p[n:] {
 		used := (k.size - len(k.head)) % chunkSize
-		if used == 0 && !k.grow(limit) {
-			k.drop()
+		if used == 0 && !k.grow() {
+			k.Lose()
 			return
 		}
 		n = copy(k.chunks[len(k.chunks)-1][used:], p)
@@ -55,21 +63,22 @@ func (k *kept) add(p []byte, limit int64) {
 	}
 }
 
-func (k *kept) grow(limit int64) bool {
+func (k *kept) grow() bool {
 	k.reserved += chunkSize
-	if spent.Add(chunkSize) > limit {
+	if spent.Add(chunkSize) > k.limit {
 		return false
 	}
 	k.chunks = append(k.chunks, chunkPool.Get().(*chunk))
 	return true
 }
 
-// bytes returns the copy in one piece.
-func (k *kept) bytes() []byte {
+// Bytes returns the copy in one piece, or nil if it is lost.
+func (k *kept) Bytes() []byte {
 	if len(k.chunks) == 0 {
 		return k.head
 	}
-	whole := append(make([]byte, 0, k.size), k.head...)
+	// The new head has all the room that the chunks had, since that stays reserved.
+	whole := append(make([]byte, 0, len(k.head)+len(k.chunks)*chunkSize), k.head...)
 	for _, c := range k.chunks {
 		whole = append(whole, c[:min(chunkSize, k.size-len(whole))]...)
 		chunkPool.Put(c)
@@ -78,10 +87,16 @@ func (k *kept) bytes() []byte {
 	return whole
 }
 
-// drop gives the memory and the budget back.
-func (k *kept) drop() {
+// Clear empties the copy, and keeps its room.
+func (k *kept) Clear() { k.head, k.size = k.Bytes()[:0], 0 }
+
+// Lose gives the memory and the budget back for good.
+func (k *kept) Lose() {
 	for _, c := range k.chunks {
 		chunkPool.Put(c)
+	}
+	if k.borrowed != nil {
+		chunkPool.Put(k.borrowed)
 	}
 	if k.reserved > 0 {
 		spent.Add(-k.reserved)

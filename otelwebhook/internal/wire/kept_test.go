@@ -9,19 +9,23 @@ import (
 func TestKeptEqualsWhatWasAdded(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 200 {
-		k, want := kept{head: make([]byte, 0, random.IntN(100))}, []byte{}
+		k, want := kept{limit: budget, head: make([]byte, 0, random.IntN(100))}, []byte{}
 		for range random.IntN(8) {
 			piece := bytes.Repeat([]byte{byte(random.IntN(256))}, []int{0, 1, chunkSize, random.IntN(3 * chunkSize)}[random.IntN(4)])
-			k.add(piece, budget)
+			if random.IntN(6) == 0 {
+				k.Clear()
+				want = nil
+			}
+			k.Add(piece)
 			want = append(want, piece...)
-			if random.IntN(3) == 0 && !bytes.Equal(k.bytes(), want) {
+			if random.IntN(3) == 0 && !bytes.Equal(k.Bytes(), want) {
 				t.Fatalf("kept %d bytes that differ from the %d added", k.size, len(want))
 			}
 		}
-		if !bytes.Equal(k.bytes(), want) {
+		if !bytes.Equal(k.Bytes(), want) {
 			t.Fatalf("kept %d bytes that differ from the %d added", k.size, len(want))
 		}
-		k.drop()
+		k.Lose()
 	}
 	if got := spent.Load(); got != 0 {
 		t.Errorf("%d bytes of the budget were not given back", got)

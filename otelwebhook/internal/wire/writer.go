@@ -47,9 +47,11 @@ type Writer struct {
 
 	answer   fact.Answer
 	sent     fact.Sent
-	declared int64  // Content-Length, or -1
-	head     *chunk // borrowed for kept
+	declared int64 // Content-Length, or -1
 	kept     kept
+	// conversion cuts down the objects in a conversion's answer on its way to kept.
+	conversion *scratch
+	released   bool
 }
 
 // Wrap returns a ResponseWriter that has the same optional interfaces as target
@@ -58,8 +60,7 @@ func (w *Writer) Wrap(target http.ResponseWriter, call Call) http.ResponseWriter
 	w.target, w.call = target, call
 	w.encodedLater = first(target.Header(), "Content-Encoding") != ""
 	w.sent.Deadline = call.WriteDeadline
-	w.head = chunkPool.Get().(*chunk)
-	w.kept.head = w.head[:0]
+	w.kept.limit = budget
 	// httpsnoop routes WriteString and FlushError through Write and Flush.
 	return httpsnoop.Wrap(target, httpsnoop.Hooks{
 		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return w.writeHeader },
@@ -145,8 +146,7 @@ func (w *Writer) flush(flush func()) {
 // completes reports whether n more bytes complete the answer for a caller that is
 // waiting. It is asked before they are sent: after that the caller is free to leave.
 func (w *Writer) completes(n int) bool {
-	released := w.head == nil
-	if released || w.call.Request.ProtoMajor != 1 || w.sent.Size+int64(n) != w.declared {
+	if w.released || w.call.Request.ProtoMajor != 1 || w.sent.Size+int64(n) != w.declared {
 		return false
 	}
 	return w.call.Connection.Check(w.call.Body.ReadToEnd()).State == fact.Open
@@ -212,14 +212,23 @@ func first(header http.Header, canonicalKey string) string {
 }
 
 func (w *Writer) keep(p []byte, completed bool) {
+	review := w.call.Body.Review()
+	if w.sent.Size == 0 && w.conversion == nil && review.IsConversion() && !w.answer.Gzip {
+		w.conversion = borrowScratch(budget)
+		w.conversion.scanner.CopyAnswer(&w.kept, &w.conversion.split)
+	}
 	w.sent.Size += int64(len(p))
 	if completed {
 		w.sent.Completed = time.Now()
 	}
-	if w.sent.Size > maxAnswer || w.sent.Size > fact.MaxStrayAnswer && !w.call.Body.Review().IsAdmission() {
-		w.kept.drop()
+	switch {
+	case w.conversion != nil:
+		w.conversion.scanner.Feed(p)
+	case w.sent.Size > maxAnswer, w.sent.Size > fact.MaxStrayAnswer && !review.IsCall():
+		w.kept.Lose()
+	default:
+		w.kept.Add(p)
 	}
-	w.kept.add(p, budget)
 }
 
 // Sent returns how the answer has gone out so far.
@@ -231,13 +240,15 @@ func (w *Writer) Answer() fact.Answer {
 	answer.Status = w.sent.Status
 	answer.WrongLength = answer.Status != 0 && w.declared >= 0 && w.declared != w.sent.Size
 	answer.Unread = w.kept.lost || w.sent.Hijacked
-	answer.Body = w.kept.bytes()
+	answer.Body = w.kept.Bytes()
 	return answer
 }
 
 // Release ends the copying and gives the borrowed memory back.
 func (w *Writer) Release() {
-	w.kept.drop()
-	chunkPool.Put(w.head)
-	w.head = nil
+	w.kept.Lose()
+	if w.conversion != nil {
+		w.conversion.release()
+	}
+	w.conversion, w.released = nil, true
 }
