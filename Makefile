@@ -14,7 +14,7 @@ each = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 .PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-conversion bench-patch bench-kernel bench-proxy fuzz generate
 
 demo:
-	@cd examples && go run ./demo
+	@cd examples && OTEL_TRACES_SAMPLER=always_on OTEL_SDK_DISABLED=false go run ./demo
 
 proxy:
 	CGO_ENABLED=0 go build -C cmd/otelwebhook-proxy -o ../../bin/otelwebhook-proxy .

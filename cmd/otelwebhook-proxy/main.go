@@ -82,10 +82,7 @@ func run(stopping context.Context, s *flags.Proxy) error {
 		return err
 	}
 
-	if err := errors.Join(defaultExporter("METRICS", "prometheus"), defaultExporter("LOGS", "console")); err != nil {
-		return err
-	}
-	flush, err := exporters.Setup(ctx, s.Exporters...)
+	flush, err := exporters.Setup(ctx, append(s.Exporters, exporters.WithLocalDefaults())...)
 	if err != nil {
 		return err
 	}
@@ -98,15 +95,6 @@ func run(stopping context.Context, s *flags.Proxy) error {
 	proxy := server.New(upstream.New(s.Upstream), served, s.MinTLS, append(s.Middleware, otelwebhook.WithRegistry(hooks)))
 	slog.Info("serving", "address", listener.Addr(), "upstream", s.Upstream.URL)
 	return proxy.Serve(stopping, listener, healthListener)
-}
-
-// defaultExporter chooses for a signal of which the environment says nothing.
-func defaultExporter(signal, exporter string) error {
-	variable := "OTEL_" + signal + "_EXPORTER"
-	if os.Getenv(variable)+os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") != "" {
-		return nil
-	}
-	return os.Setenv(variable, exporter)
 }
 
 // openRegistry returns nil where there is no service account.

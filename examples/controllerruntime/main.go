@@ -9,8 +9,10 @@ import (
 	"errors"
 	"flag"
 	"log"
+	"log/slog"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -66,14 +68,17 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	observe := []otelwebhook.Option{otelwebhook.WithRegistry(hooks), otelwebhook.WithNamespaceLabel(), otelwebhook.WithPatchPaths()}
+	observe := []otelwebhook.Option{
+		otelwebhook.WithRegistry(hooks), otelwebhook.WithNamespaceLabel(), otelwebhook.WithPatchPaths(),
+		otelwebhook.WithLogger(slog.New(logr.ToSlogHandler(ctrl.Log.WithName("admission")))),
+	}
 	serverOptions.TLSOpts = append(serverOptions.TLSOpts, otelwebhook.TLSOption(observe...))
 
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		WebhookServer: otelwebhook.WrapServer(webhook.NewServer(serverOptions), observe...),
 		Metrics: metricsserver.Options{
 			BindAddress: *metricsAddress,
-			// Only OpenMetrics carries exemplars.
+			// Only OpenMetrics carries exemplars. This field needs controller-runtime v0.25.2.
 			HandlerOpts: []func(*promhttp.HandlerOpts){func(o *promhttp.HandlerOpts) { o.EnableOpenMetrics = true }},
 		},
 		HealthProbeBindAddress: *probeAddress,

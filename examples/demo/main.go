@@ -1,5 +1,5 @@
-// Command demo makes seven admission calls through the API server's own webhook
-// plugins, and prints what the middleware reports about them. With
+// Command demo makes seven admission calls and a conversion through the API server's
+// own webhook code, and prints what the middleware reports about them. With
 // OTEL_EXPORTER_OTLP_ENDPOINT set it sends the telemetry there too.
 package main
 
@@ -15,10 +15,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
 
@@ -33,54 +33,29 @@ func main() {
 	}
 }
 
-// service is the telemetry of one of the two programs that the demo plays.
-type service struct {
-	tracer   *sdktrace.TracerProvider
-	registry *prometheus.Registry
-	shutdown func(context.Context) error
-}
-
-// newService calls exporters.Setup as that program would, and also copies its spans.
-func newService(ctx context.Context, name string, spans *tracetest.SpanRecorder) (*service, error) {
-	if err := errors.Join(os.Setenv("OTEL_SERVICE_NAME", name), os.Unsetenv("OTEL_TRACES_SAMPLER"), os.Unsetenv("OTEL_SDK_DISABLED")); err != nil {
-		return nil, err
-	}
-	s := &service{registry: prometheus.NewRegistry()}
-	before := otel.GetTracerProvider()
-	var err error
-	if s.shutdown, err = exporters.Setup(ctx, exporters.WithPrometheusRegisterer(s.registry)); err != nil {
-		return nil, err
-	}
-	// Setup installs a tracer provider only if traces have somewhere to go.
-	if s.tracer, _ = otel.GetTracerProvider().(*sdktrace.TracerProvider); otel.GetTracerProvider() == before {
-		s.tracer = sdktrace.NewTracerProvider(sdktrace.WithResource(resource.Environment()))
-	}
-	s.tracer.RegisterSpanProcessor(spans)
-	return s, nil
-}
-
 func run(ctx context.Context, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	spans := tracetest.NewSpanRecorder()
-	var services [2]*service
-	for i, name := range []string{"kube-apiserver", "demo-webhook"} {
-		if services[i], err = newService(ctx, name, spans); err != nil {
-			return err
-		}
-		defer func() {
-			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-			defer cancel()
-			err = errors.Join(err, services[i].shutdown(ctx))
-		}()
+	registry, before := prometheus.NewRegistry(), otel.GetTracerProvider()
+	shutdown, err := exporters.Setup(ctx, exporters.WithPrometheusRegisterer(registry))
+	if err != nil {
+		return err
 	}
-	cluster, webhook := services[0], services[1]
+	defer func() { err = errors.Join(err, shutdown(context.Background())) }()
+	// Setup installs a tracer provider only if traces have somewhere to go.
+	tracer, _ := otel.GetTracerProvider().(*sdktrace.TracerProvider)
+	if otel.GetTracerProvider() == before {
+		tracer = sdktrace.NewTracerProvider()
+	}
+	spans := tracetest.NewSpanRecorder()
+	tracer.RegisterSpanProcessor(spans)
 
 	mux := http.NewServeMux()
 	for path, hook := range map[string]otelwebhook.Type{"/validate": otelwebhook.Validating, "/mutate": otelwebhook.Mutating} {
 		mux.Handle(path, otelwebhook.NewHandler(http.HandlerFunc(answer),
-			otelwebhook.WithName(path[1:]+".demo"), otelwebhook.WithType(hook), otelwebhook.WithTracerProvider(webhook.tracer)))
+			otelwebhook.WithName(path[1:]+".demo"), otelwebhook.WithType(hook), otelwebhook.WithTracerProvider(tracer)))
 	}
+	mux.Handle("/convert", otelwebhook.NewHandler(http.HandlerFunc(convert), otelwebhook.WithTracerProvider(tracer)))
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // the stack of the scripted panic
 	server.StartTLS()
@@ -92,13 +67,22 @@ func run(ctx context.Context, out io.Writer) (err error) {
 		api, err := apiserver.Start(ctx, apiserver.Webhook{
 			Name: path[1:] + ".demo", URL: server.URL + path, CABundle: apiserver.BundleOf(server), Mutating: s.mutating,
 			ReviewVersion: "v1", FailurePolicy: s.policy, TimeoutSeconds: timeoutSeconds,
-		}, cluster.tracer)
+		}, tracer)
 		if err != nil {
 			return err
 		}
 		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.name, Namespace: "shop"}}
 		results = append(results, result{scenario: s, object: object, err: api.Admit(ctx, admission.Create, object)})
 	}
+	converter, err := apiserver.NewConverter(server.URL+"/convert", apiserver.BundleOf(server), "v1")
+	if err != nil {
+		return err
+	}
+	read := result{scenario: scenario{name: "conversion", policy: "-"}, object: new(corev1.ConfigMap)}
+	if err := converter.Convert(apiserver.Widget(read.name)); err != nil {
+		read.err = apierrors.NewInternalError(err) // as the API server answers the read
+	}
+	results = append(results, read)
 	server.Close() // Waits for the handlers, and so for their spans.
-	return report(out, results, spans.Ended(), webhook.registry)
+	return report(out, results, spans.Ended(), registry)
 }

@@ -52,6 +52,8 @@ func value(span sdktrace.ReadOnlySpan, key attribute.Key) string {
 
 func said(span sdktrace.ReadOnlySpan) string {
 	switch {
+	case value(span, semconv.ErrorTypeKey) == semconv.ErrorTypeInvalidObject.Value.AsString():
+		return "Success"
 	case value(span, semconv.AllowedKey) == "":
 		return "nothing"
 	case value(span, semconv.AllowedKey) == "false":
@@ -67,11 +69,13 @@ func report(out io.Writer, results []result, spans []sdktrace.ReadOnlySpan, metr
 	fmt.Fprintln(table, "CALL\tPOLICY\tHANDLER SAID\tOUTCOME\tERROR.TYPE\tCLIENT GOT")
 	var denied sdktrace.ReadOnlySpan
 	for _, r := range results {
-		i := slices.IndexFunc(spans, func(s sdktrace.ReadOnlySpan) bool { return value(s, semconv.ObjectNameKey) == r.name })
+		i := slices.IndexFunc(spans, func(s sdktrace.ReadOnlySpan) bool {
+			return cmp.Or(value(s, semconv.ObjectNameKey), value(s, semconv.ConversionObjectNameKey)) == r.name
+		})
 		if i < 0 {
 			return fmt.Errorf("no span for the call %q: the client got %s", r.name, r)
 		}
-		outcome := value(spans[i], semconv.OutcomeKey)
+		outcome := cmp.Or(value(spans[i], semconv.OutcomeKey), value(spans[i], semconv.ConversionOutcomeKey))
 		if outcome == semconv.OutcomeDenied.Value.AsString() {
 			denied = spans[i]
 		}
@@ -111,8 +115,11 @@ func waterfall(out io.Writer, spans []sdktrace.ReadOnlySpan, leaf sdktrace.ReadO
 	column := func(t time.Time) int { return min(int(width*t.Sub(start)/chain[0].EndTime().Sub(start)), width-1) }
 	for depth, span := range chain {
 		from, to := column(span.StartTime()), column(span.EndTime())+1
-		service, _ := span.Resource().Set().Value("service.name")
-		fmt.Fprintf(out, "%s\t%s%s\t|%s%s%s|\t%s\n", service.AsString(), strings.Repeat("  ", depth), span.Name(),
+		side := "kube-apiserver"
+		if depth == len(chain)-1 {
+			side = "demo-webhook"
+		}
+		fmt.Fprintf(out, "%s\t%s%s\t|%s%s%s|\t%s\n", side, strings.Repeat("  ", depth), span.Name(),
 			strings.Repeat(" ", from), strings.Repeat("=", to-from), strings.Repeat(" ", width-to),
 			span.EndTime().Sub(span.StartTime()).Round(10*time.Microsecond))
 	}
@@ -130,7 +137,8 @@ func printSeries(out io.Writer, metrics prometheus.Gatherer) error {
 		}
 	}
 	for line := range strings.Lines(text.String()) {
-		if strings.HasPrefix(line, "admission_") && !strings.Contains(line, "_bucket{") && !strings.HasSuffix(line, " 0\n") {
+		ours := strings.HasPrefix(line, "admission_") || strings.HasPrefix(line, "conversion_")
+		if ours && !strings.Contains(line, "_bucket{") && !strings.HasSuffix(line, " 0\n") {
 			fmt.Fprint(out, line)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // scenario is the creation of a ConfigMap whose name tells the webhook what to do.
@@ -55,4 +57,22 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		panic("a bug in the webhook")
 	}
 	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
+}
+
+// convert is the conversion webhook. It builds a new object, and forgets its UID.
+func convert(w http.ResponseWriter, r *http.Request) {
+	var review apiextensionsv1.ConversionReview
+	if err := json.NewDecoder(r.Body).Decode(&review); err != nil || review.Request == nil {
+		http.Error(w, "want a ConversionReview", http.StatusBadRequest)
+		return
+	}
+	response := &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+	for _, raw := range review.Request.Objects {
+		var object metav1.PartialObjectMetadata
+		_ = json.Unmarshal(raw.Raw, &object)
+		object.APIVersion = review.Request.DesiredAPIVersion
+		object.ObjectMeta = metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace}
+		response.ConvertedObjects = append(response.ConvertedObjects, runtime.RawExtension{Object: &object})
+	}
+	_ = json.NewEncoder(w).Encode(apiextensionsv1.ConversionReview{TypeMeta: review.TypeMeta, Response: response})
 }

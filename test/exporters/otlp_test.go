@@ -145,7 +145,7 @@ func TestWhatTheExportersAcceptIsAccepted(t *testing.T) {
 			if tt.protocol == "HTTP/JSON" {
 				wantContains(t, b.received("trace"), "application/json")
 			}
-			if logged() != "" {
+			if strings.Contains(logged(), "otelwebhook") { // The SDK may complain of what it would not take by itself.
 				t.Errorf("logged %s", logged())
 			}
 		})

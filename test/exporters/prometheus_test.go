@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/otelwebhook/admission/exporters"
+	"github.com/otelwebhook/admission/internal/telemetrytest"
 )
 
 func TestPrometheusAndOTLPTogether(t *testing.T) {
@@ -32,15 +33,12 @@ func serveRegistry(t *testing.T) (*prometheus.Registry, string) {
 func TestSecondSetupOnOneRegistry(t *testing.T) {
 	registry, url := serveRegistry(t)
 	stopFirst := setup(t, nil, exporters.WithPrometheusRegisterer(registry))
-	for _, name := range []string{"first", "both", "both"} {
-		count(t.Context(), name)
-	}
-	stopSecond := setup(t, nil, exporters.WithPrometheusRegisterer(registry))
-	count(t.Context(), "both")
-	wantContains(t, scrape(t, url, ""), "first_total 1", "both_total 1")
+	logged := telemetrytest.Logged(t)
+	count(t.Context(), "first")
+	setup(t, nil, exporters.WithPrometheusRegisterer(registry))
+	wantContains(t, scrape(t, url, "")+logged(), "first_total 1", "stays with an earlier Setup")
 
 	stopFirst()
-	stopSecond()
 	setup(t, nil, exporters.WithPrometheusRegisterer(registry))
 	count(t.Context(), "first")
 	count(t.Context(), "first")

@@ -2,7 +2,6 @@ package exporters_test
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +58,8 @@ func TestBadValueGetsOneWarningAndTheRestGoesOn(t *testing.T) {
 		{"TRACES_SAMPLER", "parentbased_jaeger_remote", all},
 		{"TRACES_SAMPLER_ARG", "10%", all},
 		{"TRACES_SAMPLER_ARG", "NaN", all},
+		{"CONFIG_FILE", "otel.yaml", all},
+		{"RESOURCE_ATTRIBUTES", "\xff=a,zone=kept", all},
 		{"PROPAGATORS", "w3c", all},
 		{"RESOURCE_ATTRIBUTES", "team,zone=kept", all},
 		{"RESOURCE_ATTRIBUTES", "team=%ff,zone=kept", all},
@@ -83,19 +84,19 @@ func TestBadValueGetsOneWarningAndTheRestGoesOn(t *testing.T) {
 	} {
 		t.Run(tt.variable, func(t *testing.T) {
 			b, logged := newBackend(t, false), telemetrytest.Logged(t)
-			e, _ := prometheusEnv(t)
+			e, url := prometheusEnv(t)
 			e["METRICS_EXPORTER"], e["EXPORTER_OTLP_ENDPOINT"], e["TRACES_SAMPLER"], e["RESOURCE_ATTRIBUTES"] = "otlp,prometheus", b.url, "traceidratio", "zone=kept"
 			e[tt.variable] = tt.value
 			flush := setup(t, e)
-			if got := os.Getenv("OTEL_" + tt.variable); got != tt.value {
-				t.Errorf("the variable is left as %q", got)
-			}
-			// Anything more would be the SDK's own complaint, or a signal that is sent elsewhere.
+			// The SDK reads the variables too, and may add a complaint of its own.
 			lines := 1 + len(signalContent) - len(strings.Fields(tt.wantExported))
-			if got := logged(); strings.Count(got, "OTEL_"+tt.variable) != 1 || strings.Count(got, "\n") != lines || strings.Contains(got, "SECRET") {
+			if got := logged(); strings.Count(got, "variable=OTEL_"+tt.variable)+strings.Count(got, "OTEL_"+tt.variable+`"`) != 1 || strings.Count(got, "otelwebhook:") != lines || strings.Contains(got, "SECRET") {
 				t.Fatalf("logged %s", got)
 			}
 			emit()
+			if tt.variable != "EXPORTER_PROMETHEUS_PORT" && tt.variable != "METRICS_EXPORTER" {
+				wantContains(t, scrape(t, url, ""), "a_count_total 1")
+			}
 			flush()
 			var exported []string
 			for signal := range signalContent {
@@ -161,6 +162,24 @@ func TestPropagators(t *testing.T) {
 		setup(t, env{"PROPAGATORS": value, "TRACES_EXPORTER": "none"})
 		if got := slices.Sorted(slices.Values(otel.GetTextMapPropagator().Fields())); !slices.Equal(got, want) {
 			t.Errorf("%q: got %v, want %v", value, got, want)
+		}
+	}
+}
+
+func TestTimeoutOfZeroIsNoLimit(t *testing.T) {
+	for _, protocol := range []string{"http/protobuf", "grpc"} {
+		b, logged := newBackend(t, false), telemetrytest.Logged(t)
+		flush := setup(t, env{
+			"EXPORTER_OTLP_ENDPOINT": b.url, "EXPORTER_OTLP_PROTOCOL": protocol,
+			"EXPORTER_OTLP_TIMEOUT": "0", "BSP_EXPORT_TIMEOUT": "0", "BLRP_EXPORT_TIMEOUT": "0", "METRIC_EXPORT_TIMEOUT": "0",
+		})
+		emit()
+		flush()
+		for signal, content := range signalContent {
+			wantContains(t, b.received(signal), content)
+		}
+		if logged() != "" {
+			t.Errorf("logged %s", logged())
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (p *process) events() map[string]labels {
 			for key, value := range event {
 				l[strings.TrimPrefix(key, "admission.")] = fmt.Sprint(value)
 			}
-			events[l["object.name"]] = l
+			events[l["object.name"]+l["conversion.object.name"]] = l
 		}
 	}
 	return events

@@ -92,6 +92,7 @@ func TestE2E(t *testing.T) {
 	breakAPatch(t, cluster)
 	for _, p := range programs { // No Pod's creation has a subresource.
 		p.post(t, cluster.ca, p.validating.path, readFile(t, root+"testdata/requests/pod-exec-connect.json"))
+		p.post(t, cluster.ca, "/convert", readFile(t, root+"testdata/requests/conversionreview.json")) // Neither has that hook.
 	}
 	prometheus.awaitScrapes(t)
 	t.Run("the check finds typos", func(t *testing.T) { checkTheCheck(t, prometheus) })

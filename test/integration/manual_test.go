@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,6 +43,10 @@ func snippets(t *testing.T, language string) (found []snippet) {
 
 // A snippet may use these packages, and the parameters of snippetFrame.
 var snippetImports = map[string]string{
+	"signal": "os/signal", "syscall": "syscall", "slog": "log/slog", "logr": "github.com/go-logr/logr", "testing": "testing",
+	"otlp": "github.com/otelwebhook/admission/exporters/otlp", "otelprom": "github.com/otelwebhook/admission/exporters/prometheus",
+	"webhooktest": "github.com/otelwebhook/admission/otelwebhook/webhooktest", "corev1": "k8s.io/api/core/v1", "runtime": "k8s.io/apimachinery/pkg/runtime",
+	"admission": "sigs.k8s.io/controller-runtime/pkg/webhook/admission", "regexp": "regexp",
 	"context": "context", "http": "net/http", "time": "time",
 	"otelwebhook": "github.com/otelwebhook/admission/otelwebhook", "exporters": "github.com/otelwebhook/admission/exporters",
 	"attribute": "go.opentelemetry.io/otel/attribute", "trace": "go.opentelemetry.io/otel/trace",
@@ -52,18 +58,20 @@ var snippetImports = map[string]string{
 }
 
 const snippetFrame = `func _(ctx context.Context, mux *http.ServeMux, validate http.Handler, response *admissionv1.AdmissionResponse,
-	config *rest.Config, options ctrl.Options, tracerProvider *sdktrace.TracerProvider, meterProvider *sdkmetric.MeterProvider) error {
+	t *testing.T, handler admission.Handler, config *rest.Config, options ctrl.Options, tracerProvider *sdktrace.TracerProvider, meterProvider *sdkmetric.MeterProvider) error {
 %s
 return nil
 }`
 
+var keepSnippets = flag.String("snippets", "", "write the manual's Go snippets to this directory, for hack/install-check")
+
 func TestSnippetsCompile(t *testing.T) {
-	dir, overlay := t.TempDir(), map[string]string{}
+	dir, overlay := cmp.Or(*keepSnippets, t.TempDir()), map[string]string{}
 	here, _ := os.Getwd()
 	for i, s := range snippets(t, "go") {
 		code, source := fmt.Sprintf(snippetFrame, "//line "+s.page+":1\n"+s.code), "package snippets\n"
 		for name, path := range snippetImports {
-			if regexp.MustCompile(`[^\w.]` + name + `\.[A-Z]`).MatchString(code) {
+			if regexp.MustCompile(`[^\w./]` + name + `\.[A-Z]`).MatchString(code) {
 				source += fmt.Sprintf("import %s %q\n", name, path)
 			}
 		}
@@ -113,6 +121,7 @@ func TestRunbookIsComplete(t *testing.T) {
 		}
 	}
 	ofCalls, _, _ := strings.Cut(string(readFile(t, root+"semconv/values.go")), "on [HandshakeFailuresName]")
+	ofCalls += string(readFile(t, root+"semconv/conversion.go"))
 	for _, value := range regexp.MustCompile(`ErrorTypeKey.String\("(\w+)"\)`).FindAllStringSubmatch(ofCalls, -1) {
 		if !slices.Contains(entries, value[1]) {
 			t.Errorf("the error type %s has no runbook entry", value[1])

@@ -10,7 +10,10 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -18,6 +21,7 @@ import (
 
 	"github.com/otelwebhook/admission/internal/telemetrytest"
 	"github.com/otelwebhook/admission/otelwebhook"
+	"github.com/otelwebhook/admission/otelwebhook/webhooktest"
 	"github.com/otelwebhook/admission/semconv"
 )
 
@@ -59,7 +63,7 @@ func TestControllerRuntimeServer(t *testing.T) {
 				path, file, answer string
 				want               labels
 			}{
-				{"/convert", "conversionreview.json", `"kind":"ConversionReview"`, labels{"outcome": ""}},
+				{"/convert", "conversionreview.json", `"kind":"ConversionReview"`, labels{"outcome": "", "error.type": "conversion_refused"}},
 				{"/validate-panics", "", `"code":400`, labels{"outcome": "invalid_request", "code": "400"}},
 				{"/validate-panics", "secret-create.json", `"code":500`, labels{"outcome": "denied", "error.type": "handler_error"}},
 				{"/misspelt", "secret-create.json", "404 page not found", labels{"error.type": "http_status", "webhook.name": "/misspelt"}},
@@ -85,4 +89,19 @@ func TestControllerRuntimeServer(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWebhooktestWithControllerRuntime(t *testing.T) {
+	hook := admission.WithDefaulter(scheme.Scheme, teamDefaulter{})
+	result, err := webhooktest.Call(hook, admissionv1.AdmissionRequest{Object: runtime.RawExtension{Object: &corev1.Pod{}}})
+	if err != nil || !result.Allowed || !bytes.Contains(result.Object, []byte(`"labels":{"team":"shop"}`)) {
+		t.Errorf("got %s, %v", result.Object, err)
+	}
+}
+
+type teamDefaulter struct{}
+
+func (teamDefaulter) Default(_ context.Context, pod *corev1.Pod) error {
+	pod.Labels = map[string]string{"team": "shop"}
+	return nil
 }

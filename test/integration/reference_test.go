@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -88,6 +89,8 @@ func emitEverything(t *testing.T, more ...otelwebhook.Option) *telemetrytest.Tel
 			must(t, response.Body.Close())
 		}
 	}
+	convert := otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }), opts...)
+	convert.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/convert?timeout=30s", bytes.NewReader(readFile(t, root+"testdata/requests/conversionreview.json"))))
 	return tel
 }
 
@@ -99,7 +102,7 @@ func TestReferenceMatchesAttributes(t *testing.T) {
 	emitted, documented := map[string]string{}, map[string]string{}
 	for _, span := range emitEverything(t).Spans.Ended() {
 		for _, kv := range span.Attributes() {
-			if len(telemetrytest.Admission([]attribute.KeyValue{kv})) > 0 {
+			if len(telemetrytest.Admission([]attribute.KeyValue{kv})) > 0 || strings.HasPrefix(string(kv.Key), "conversion.") {
 				emitted[string(kv.Key)] = typeNames[kv.Value.Type()]
 			}
 		}
@@ -110,7 +113,7 @@ func TestReferenceMatchesAttributes(t *testing.T) {
 			t.Errorf("%s is not %s in Prometheus", row[0], row[1])
 		}
 	}
-	for _, row := range tableRows(t, "Attributes of spans and events only") {
+	for _, row := range append(tableRows(t, "Attributes of spans and events only"), tableRows(t, "Conversions")...) {
 		documented[row[0]] = row[1]
 	}
 	if !maps.Equal(emitted, documented) {

@@ -1,4 +1,4 @@
-// Package apiserver runs the API server's own admission webhook plugins in
+// Package apiserver runs the API server's own admission plugins and converter in
 // process. They call a TLS webhook, and judge its answer, as kube-apiserver does.
 package apiserver
 

@@ -1,10 +1,12 @@
-package exporters
+package sdk
 
 import (
 	"context"
-	"log/slog"
 	"runtime/debug"
+	"strings"
+	"unicode/utf8"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/resource"
 	otelconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 )
@@ -18,10 +20,18 @@ func newResource(ctx context.Context) *resource.Resource {
 			opts = append(opts, resource.WithAttributes(otelconv.ServiceVersion(version)))
 		}
 	}
-	res, err := resource.New(ctx, append(opts, resource.WithFromEnv())...)
-	if err != nil {
-		slog.Warn("otelwebhook: the resource is incomplete", "error", err)
+	// The one error is a bad entry in the variables, which has had its warning.
+	res, _ := resource.New(ctx, append(opts, resource.WithFromEnv())...)
+
+	// Each provider merges the variables in once more. So a value that would fail every
+	// scrape cannot be left out, and has to be replaced.
+	var replaced []attribute.KeyValue
+	for _, kv := range res.Attributes() {
+		if text := kv.Value.AsString(); !utf8.ValidString(text) {
+			replaced = append(replaced, kv.Key.String(strings.ToValidUTF8(text, "\uFFFD")))
+		}
 	}
+	res, _ = resource.Merge(res, resource.NewSchemaless(replaced...))
 	return res
 }
 

@@ -1,4 +1,4 @@
-package exporters
+package sdk
 
 import (
 	"runtime/debug"

@@ -1,4 +1,4 @@
-package exporters
+package env
 
 import (
 	"crypto/x509"
@@ -123,6 +123,7 @@ func isHTTP(endpoint string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
+// certificateFile returns the content, not the path.
 func certificateFile(path string) (string, error) {
 	pem, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
 	if err != nil {
@@ -131,5 +132,5 @@ func certificateFile(path string) (string, error) {
 	if !x509.NewCertPool().AppendCertsFromPEM(pem) {
 		return "", errors.New("the file holds no PEM certificate")
 	}
-	return path, nil
+	return string(pem), nil
 }

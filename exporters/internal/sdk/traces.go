@@ -1,35 +1,32 @@
-package exporters
+package sdk
 
 import (
 	"context"
 	"os"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-func (s *sdk) installTraces(ctx context.Context, env environment, res *resource.Resource, keep bool) {
-	exporters := makers[sdktrace.SpanExporter]{
-		grpc:    func() (sdktrace.SpanExporter, error) { return otlptracegrpc.New(ctx) },
-		http:    func() (sdktrace.SpanExporter, error) { return otlptracehttp.New(ctx) },
-		console: func() (sdktrace.SpanExporter, error) { return stdouttrace.New(stdouttrace.WithWriter(os.Stdout)) },
-	}.make(s.variables, env.traces)
+func (s *sdk) installTraces(ctx context.Context) {
+	console := func() (sdktrace.SpanExporter, error) { return stdouttrace.New(stdouttrace.WithWriter(os.Stdout)) }
+	exporters, batching := pushExporters(ctx, s, s.env.Traces, OTLP.Spans, console), s.env.Spans
 	if len(exporters) == 0 {
 		return
 	}
-	sampler := env.sampler
-	if keep {
-		sampler = recordAdmission{sampler}
+	sampler := s.env.Sampler
+	if s.KeepDeniedAndFailed {
+		sampler = recordCalls{sampler}
 	}
-	opts := []sdktrace.TracerProviderOption{sdktrace.WithResource(res), sdktrace.WithSampler(sampler)}
+	opts := []sdktrace.TracerProviderOption{sdktrace.WithResource(s.resource), sdktrace.WithSampler(sampler), sdktrace.WithRawSpanLimits(s.env.SpanLimits)}
 	for _, exporter := range exporters {
-		b := s.newBacklog("spans", env.spanQueue)
-		var processor sdktrace.SpanProcessor = spansIn{sdktrace.NewBatchSpanProcessor(spansOut{exporter, b}), b}
-		if keep {
+		b := s.newBacklog("spans", batching.Queue)
+		batcher := sdktrace.NewBatchSpanProcessor(spansOut{exporter, b},
+			sdktrace.WithMaxQueueSize(batching.Queue), sdktrace.WithMaxExportBatchSize(batching.Batch),
+			sdktrace.WithBatchTimeout(batching.Delay), sdktrace.WithExportTimeout(batching.Timeout))
+		var processor sdktrace.SpanProcessor = spansIn{batcher, b}
+		if s.KeepDeniedAndFailed {
 			processor = keepDeniedAndFailed{processor}
 		}
 		opts = append(opts, sdktrace.WithSpanProcessor(processor))

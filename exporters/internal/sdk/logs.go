@@ -1,30 +1,29 @@
-package exporters
+package sdk
 
 import (
 	"context"
 	"os"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploggrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploghttp"
 	sdklog "go.opentelemetry.io/otel/sdk/log"
-	"go.opentelemetry.io/otel/sdk/resource"
 )
 
-func (s *sdk) installLogs(ctx context.Context, env environment, res *resource.Resource) {
-	exporters := makers[sdklog.Exporter]{
-		grpc:    func() (sdklog.Exporter, error) { return otlploggrpc.New(ctx) },
-		http:    func() (sdklog.Exporter, error) { return otlploghttp.New(ctx) },
-		console: func() (sdklog.Exporter, error) { return newJSONLines(os.Stdout), nil },
-	}.make(s.variables, env.logs)
+func (s *sdk) installLogs(ctx context.Context) {
+	console := func() (sdklog.Exporter, error) { return newJSONLines(os.Stdout), nil }
+	exporters, batching := pushExporters(ctx, s, s.env.Logs, OTLP.Events, console), s.env.Events
 	if len(exporters) == 0 {
 		return
 	}
-	opts := []sdklog.LoggerProviderOption{sdklog.WithResource(res)}
+	opts := []sdklog.LoggerProviderOption{
+		sdklog.WithResource(s.resource), sdklog.WithAttributeCountLimit(s.env.EventAttributes), sdklog.WithAttributeValueLengthLimit(s.env.EventValueLength),
+	}
 	for _, exporter := range exporters {
 		// The console is batched too: a full pipe must not stop a call.
-		b := s.newBacklog("events", env.eventQueue)
-		opts = append(opts, sdklog.WithProcessor(eventsIn{sdklog.NewBatchProcessor(eventsOut{exporter, b}), b}))
+		b := s.newBacklog("events", batching.Queue)
+		batcher := sdklog.NewBatchProcessor(eventsOut{exporter, b},
+			sdklog.WithMaxQueueSize(batching.Queue), sdklog.WithExportMaxBatchSize(batching.Batch),
+			sdklog.WithExportInterval(batching.Delay), sdklog.WithExportTimeout(batching.Timeout))
+		opts = append(opts, sdklog.WithProcessor(eventsIn{batcher, b}))
 	}
 	provider := sdklog.NewLoggerProvider(opts...)
 	s.stops = append(s.stops, provider.Shutdown)
