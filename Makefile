@@ -11,7 +11,7 @@ FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 # $(call each,COMMAND) runs a command in every module.
 each = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 
-.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-conversion bench-patch bench-kernel bench-proxy fuzz generate
+.PHONY: demo proxy test test-newest lint vet e2e install-check bench bench-call bench-conversion bench-patch bench-kernel bench-proxy bench-inject fuzz generate
 
 demo:
 	@cd examples && OTEL_TRACES_SAMPLER=always_on OTEL_SDK_DISABLED=false go run ./demo
@@ -32,13 +32,14 @@ vet:
 	$(call each,go vet -tags e2e ./...)
 
 e2e:
-	assets=$$(hack/kube-assets.sh) && cd test && \
-		KUBEBUILDER_ASSETS=$$assets go test -tags e2e -run '$(E2E)' -count=1 -timeout=40m -v ./integration
+	assets=$$(hack/kube-assets.sh) && helm3=$$(hack/helm.sh 3) && helm4=$$(hack/helm.sh 4) && prometheus3=$$(hack/prometheus3.sh) && \
+		cd test && KUBEBUILDER_ASSETS=$$assets HELM3=$$helm3 HELM4=$$helm4 PROMETHEUS3=$$prometheus3 \
+		go test -tags e2e -run '$(E2E)' -count=1 -timeout=40m -v ./integration
 
 install-check:
 	hack/install-check/run.sh
 
-bench: bench-call bench-conversion bench-patch bench-kernel bench-proxy
+bench: bench-call bench-conversion bench-patch bench-kernel bench-proxy bench-inject
 
 # Whole rounds rather than -count, so that a burst of other load spoils at most one run of a case.
 bench-call:
@@ -62,6 +63,9 @@ bench-kernel:
 bench-proxy:
 	cd cmd/otelwebhook-proxy && go test -run '^$$' -bench Proxy -benchtime 1x .
 
+bench-inject:
+	cd cmd/otelwebhook-proxy && go test -run '^$$' -bench Inject -benchtime 3x .
+
 fuzz:
 	go test -run '^$$' -fuzz FuzzScanner $(FUZZFLAGS) ./otelwebhook/internal/jsonscan
 	go test -run '^$$' -fuzz FuzzValue $(FUZZFLAGS) ./otelwebhook/internal/jsonscan
@@ -71,3 +75,4 @@ fuzz:
 
 generate:
 	cd test/monitoring/generate && go run .
+	cd cmd/otelwebhook-proxy && go test -run ExampleIsCurrent . -update

@@ -211,6 +211,7 @@ func (c *call) judge(d *record.Decision) {
 		Object:     &c.body,
 		Answer:     c.writer.Answer(),
 		Validating: d.Hook.Type == fact.Validating,
+		DenialCode: c.settings.denialCode,
 	})
 }
 
@@ -239,7 +240,7 @@ func (c *call) conclude(d *record.Decision, end *verdict.End, exit handlerExit) 
 	d.HTTPStatus = end.Sent.Status
 	d.OptIns = c.settings.optIns
 	d.Log = c.settings.log
-	d.Rule = c.rule
+	d.Rule, d.RulePattern = c.rule, c.settings.rulePattern
 	d.FailureCause = c.failureCause
 	d.PanicValue = exit.panicValue
 	d.End = end.Time()

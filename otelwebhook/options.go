@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"regexp"
 	"strings"
 
 	"go.opentelemetry.io/otel"
@@ -40,6 +41,8 @@ func (f optionFunc) apply(c *config) { f(c) }
 type config struct {
 	webhookType    fact.Type
 	optIns         record.OptIns
+	rulePattern    *regexp.Regexp
+	denialCode     int32
 	log            *slog.Logger
 	registry       *hooks.Table
 	name           string
@@ -134,6 +137,34 @@ func WithMessages() Option {
 // names that start with "system:" are recorded.
 func WithUserNames() Option {
 	return optionFunc(func(c *config) { c.optIns |= record.UserNames })
+}
+
+// WithRulePattern finds admission.rule in the answer of a handler that does not call
+// [SetRule]. What a group of the pattern matches is a rule: in a denial's message, or else
+// in the first line of each warning. The counter has the first, and admission.rules up to 32.
+//
+// Rules are recorded as they are, and messages quote objects. So let a group match only a
+// name, and only where the handler puts one. nil is ignored.
+func WithRulePattern(pattern *regexp.Regexp) Option {
+	return optionFunc(func(c *config) {
+		if pattern != nil && pattern.NumSubexp() == 0 {
+			otel.Handle(fmt.Errorf("otelwebhook: WithRulePattern: want a group in parentheses around the rule, got %q", pattern))
+			return
+		}
+		c.rulePattern = cmp.Or(pattern, c.rulePattern)
+	})
+}
+
+// WithDenialCode makes a denial with this code, from 500 to 599, an ordinary one and no
+// handler_error. It is for frameworks that deny with 500, as Kopf does.
+func WithDenialCode(code int) Option {
+	return optionFunc(func(c *config) {
+		if code < 500 || code > 599 {
+			otel.Handle(fmt.Errorf("otelwebhook: WithDenialCode: want 500 to 599, got %d", code))
+			return
+		}
+		c.denialCode = int32(code)
+	})
 }
 
 // WithLogger also writes each event to the program's own log, with the same attributes

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,19 +22,23 @@ type settings struct {
 	registry              *hooks.Table
 	optIns                record.OptIns
 	log                   *slog.Logger
+	rulePattern           *regexp.Regexp
+	denialCode            int32
 }
 
 func (h *handler) settingsFor(r *http.Request) settings {
 	return settings{
-		host:       r.Host,
-		path:       r.URL.Path,
-		pattern:    h.pattern(r),
-		name:       cmp.Or(h.namesByPath[h.registeredAt], h.namesByPath[r.URL.Path], h.name),
-		givenType:  h.webhookType,
-		likelyType: h.likelyType,
-		registry:   h.registry,
-		optIns:     h.optIns,
-		log:        h.log,
+		host:        r.Host,
+		path:        r.URL.Path,
+		pattern:     h.pattern(r),
+		name:        cmp.Or(h.namesByPath[h.registeredAt], h.namesByPath[r.URL.Path], h.name),
+		givenType:   h.webhookType,
+		likelyType:  h.likelyType,
+		registry:    h.registry,
+		optIns:      h.optIns,
+		log:         h.log,
+		rulePattern: h.rulePattern,
+		denialCode:  h.denialCode,
 	}
 }
 
@@ -54,6 +59,8 @@ func (s *settings) override(inner settings) {
 	s.likelyType = cmp.Or(inner.likelyType, s.likelyType)
 	s.registry = cmp.Or(inner.registry, s.registry)
 	s.log = cmp.Or(inner.log, s.log)
+	s.rulePattern = cmp.Or(inner.rulePattern, s.rulePattern)
+	s.denialCode = cmp.Or(inner.denialCode, s.denialCode)
 	s.optIns |= inner.optIns
 }
 

@@ -42,8 +42,11 @@ const (
 	// FailedOpenKey (bool) says of a failed call whether the API server carried on
 	// without a decision. It is absent where that cannot be known.
 	FailedOpenKey = attribute.Key("admission.failed_open")
-	// RuleKey (string) is the rule that the handler says has decided.
+	// RuleKey (string) is the rule that the handler says has decided, or else the first
+	// that the rule pattern has found.
 	RuleKey = attribute.Key("admission.rule")
+	// RulesKey (string[]) is every rule that the rule pattern has found, up to 32.
+	RulesKey = attribute.Key("admission.rules")
 	// ObjectNamespaceKey (string) is request.namespace, absent if empty. It is
 	// not k8s.namespace.name, which is the namespace of the webhook's own pod.
 	// On metrics it is opt-in.

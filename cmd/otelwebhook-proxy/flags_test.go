@@ -27,6 +27,9 @@ func TestBadFlagIsOneClearLine(t *testing.T) {
 		good + "--upstream https://a:70000":    "invalid port",
 		good + "--upstream-ca-file main.go":    "holds no PEM certificate",
 		good + "--tls-min-version 1.1":         "want 1.3 or 1.2",
+		good + "--denial-code 403":             "want 500 to 599",
+		good + "--rule-pattern (":              "missing closing )",
+		good + "--cert-secret a":               "cannot be combined",
 		good + "--type both":                   "validating or mutating",
 		good + "--kubeconfig a --manifests b":  "cannot be combined",
 		good + "--messages true":               `unexpected argument "true"`,
@@ -51,6 +54,9 @@ func TestHelpAndVersion(t *testing.T) {
 		if _, err := flags.Parse([]string{arg}, &out); !errors.Is(err, flag.ErrHelp) {
 			t.Fatalf("%s: %v", arg, err)
 		}
+	}
+	if _, err := flags.ParseInject([]string{"--help"}, &out); !errors.Is(err, flag.ErrHelp) {
+		t.Fatal(err)
 	}
 	if !strings.HasPrefix(out.String(), "otelwebhook-proxy "+otelwebhook.Version+"\n") {
 		t.Errorf("got %s", &out)

@@ -4,15 +4,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"k8s.io/client-go/rest"
@@ -20,6 +23,7 @@ import (
 
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/certificate"
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/flags"
+	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/inject"
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/output"
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/server"
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/upstream"
@@ -33,20 +37,52 @@ import (
 const heapLimit = 72 << 20
 
 func main() {
+	args := os.Args[1:]
+	if len(args) > 0 && args[0] == "inject" {
+		os.Exit(report(filter(args[1:], os.Stdin, os.Stdout, os.Stderr)))
+	}
 	// A closed standard output must cost events, not the process.
 	signal.Ignore(syscall.SIGPIPE)
 	flush, err := output.Detach()
 	if err == nil {
-		err = serve(os.Args[1:])
+		err = serve(args)
 	}
-	failed := err != nil && !errors.Is(err, flag.ErrHelp)
-	if failed {
-		fmt.Fprintln(os.Stderr, "otelwebhook-proxy:", err)
-	}
+	status := report(err)
 	flush()
-	if failed {
-		os.Exit(2)
+	os.Exit(status)
+}
+
+// report prints an error, if there is one, and returns the exit status.
+func report(err error) int {
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return 0
 	}
+	fmt.Fprintln(os.Stderr, "otelwebhook-proxy:", err)
+	return 2
+}
+
+// filter is the inject command. If it fails, it has written no manifest.
+func filter(args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	options, err := flags.ParseInject(args, stdout)
+	if err != nil {
+		return err
+	}
+	input, err := io.ReadAll(stdin)
+	if err != nil {
+		return fmt.Errorf("standard input: %w", err)
+	}
+	result, err := inject.Into(input, options)
+	if err != nil {
+		return err
+	}
+	if _, err := stdout.Write(result.Manifests); err != nil {
+		return err
+	}
+	fmt.Fprintln(stderr, cmp.Or(strings.Join(result.Changes, "\n"), "The proxy is there already: nothing has changed."))
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(stderr, "warning:", warning)
+	}
+	return nil
 }
 
 func serve(args []string) error {
@@ -81,6 +117,10 @@ func run(stopping context.Context, s *flags.Proxy) error {
 	if err != nil {
 		return err
 	}
+	served, err := followCertificate(ctx, s)
+	if err != nil {
+		return err
+	}
 
 	flush, err := exporters.Setup(ctx, append(s.Exporters, exporters.WithLocalDefaults())...)
 	if err != nil {
@@ -91,10 +131,29 @@ func run(stopping context.Context, s *flags.Proxy) error {
 			slog.Warn("flushing telemetry", "error", err)
 		}
 	}()
-	served := certificate.FromFiles(ctx, s.CertFile, s.KeyFile)
 	proxy := server.New(upstream.New(s.Upstream), served, s.MinTLS, append(s.Middleware, otelwebhook.WithRegistry(hooks)))
 	slog.Info("serving", "address", listener.Addr(), "upstream", s.Upstream.URL)
 	return proxy.Serve(stopping, listener, healthListener)
+}
+
+func followCertificate(ctx context.Context, s *flags.Proxy) (*certificate.Current, error) {
+	if s.CertSecret == "" {
+		return certificate.FromFiles(ctx, s.CertFile, s.KeyFile), nil
+	}
+	// Without a file, these are the pod's service account and namespace.
+	cluster := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: s.Kubeconfig}, new(clientcmd.ConfigOverrides))
+	config, err := cluster.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("--cert-secret needs the pod's service account, or --kubeconfig")
+	} else if err != nil {
+		return nil, flagError("--cert-secret", err)
+	}
+	namespace, _, err := cluster.Namespace()
+	if err != nil {
+		return nil, flagError("--cert-secret", err)
+	}
+	served, err := certificate.FromSecret(ctx, config, namespace, s.CertSecret)
+	return served, flagError("--cert-secret", err)
 }
 
 // openRegistry returns nil where there is no service account.

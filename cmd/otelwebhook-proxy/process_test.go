@@ -262,3 +262,30 @@ func TestMain(m *testing.M) {
 	binary = filepath.Join(dir, "otelwebhook-proxy")
 	m.Run()
 }
+
+func TestPreStopOutlastsTheWebhook(t *testing.T) {
+	t.Parallel()
+	upstream := startUpstream(t, allowing)
+	ca, certDir := mountedCA(t)
+	p := startProcess(t, ca, certDir, upstream.URL)
+	returned := make(chan error, 1)
+	go func() {
+		response, err := http.Get("http://" + p.health + "/prestop") //nolint:noctx // A loopback server of the test's.
+		if err == nil {
+			err = response.Body.Close()
+		}
+		returned <- err
+	}()
+	select {
+	case err := <-returned:
+		t.Fatalf("the hook returned %v while the webhook listened", err)
+	case <-time.After(time.Second):
+	}
+	if _, answer, err := newClient(t, ca, p.address).post(t.Context(), "/?timeout=10s", pod(t)); answer != allow {
+		t.Errorf("a call during the hook got %q, %v", answer, err)
+	}
+	upstream.Close()
+	must(t, <-returned)
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	must(t, p.Wait())
+}

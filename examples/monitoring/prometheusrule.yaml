@@ -5,114 +5,103 @@ metadata:
   name: admission-webhooks
 spec:
   groups:
-    - name: admission-webhook-alerts
+    - name: admission-webhook-counts
       rules:
         # The share of calls that should work. This is the one place to change it.
         - record: admission_webhook:objective:ratio
           expr: vector(0.999)
 
-        # ---- What each counter has added since the last evaluation.
-        # increase() misses a series that appears at 1 and whatever happens in a gap
-        # between scrapes. Counting each new series in full replays old failures after a
-        # change of labels. So these rules remember each counter's last value, for a day.
+        # Every counter that the alerts use, with its name in "counter". max drops a target's own
+        # labels, so that a new one does not make old counts look new. OTLP adds _total to some names.
+        - record: instance:admission_webhook_counters:value
+          expr: |
+            max by (
+              cluster, namespace, job, instance, counter, admission_webhook_name, admission_webhook_type, error_type,
+              admission_outcome, admission_allowed, admission_code, admission_reason, admission_rule, admission_failed_open, admission_dry_run,
+              admission_operation, admission_resource, admission_subresource, admission_object_namespace, admission_mutated, admission_warned,
+              conversion_kind, conversion_outcome, conversion_from_version, conversion_to_version
+            ) (label_replace(
+              {__name__=~"admission_webhook_(requests|responses|failures)_total|conversion_webhook_requests_total"},
+              "counter", "$1", "__name__", "(?:admission_webhook_)?(.*)_total"
+            ))
+            or max by (
+              cluster, namespace, job, instance, counter, name, kind, type, operation, code, rejected, error_type, rejection_code,
+              crd_name, from_version, to_version, succeeded
+            ) (label_replace(
+              {__name__=~"apiserver_(admission_webhook_(request|rejection_count|fail_open_count)|admission_match_condition_evaluation_errors|crd_conversion_webhook_duration_seconds_count)(_total)?"},
+              "counter", "apiserver_$1", "__name__", "apiserver_.*?(request|rejection|fail_open|match_condition|conversion).*"
+            ))
 
+        # When each webhook and API server began to count.
         - record: instance:admission_webhook_start_time:seconds
-          expr: max by (job, instance) (admission_webhook_start_time_seconds) or max by (job, instance) (process_start_time_seconds)
-
-        # "process" differs after a restart, even where job and instance stay the same.
-        - record: process:admission_webhook:info
           expr: |
-            count_values by (job, instance) ("process", instance:admission_webhook_start_time:seconds)
-            or on (job, instance) group by (job, instance, process) (
-              topk by (job, instance) (1, label_replace(timestamp(target_info{service_instance_id!=""}), "process", "$1", "service_instance_id", "(.*)"))
-            )
+            max by (cluster, job, instance) (admission_webhook_start_time_seconds)
+            or max by (cluster, job, instance) (process_start_time_seconds) and on (cluster, job, instance) instance:admission_webhook_counters:value
 
-        # max drops a target's own labels, and the double that a change of them leaves for a while.
-        - record: instance:admission_webhook_counters:value
-          expr: max by (job, instance, admission_webhook_name, error_type, admission_failed_open) (admission_webhook_failures_total)
-          labels: {counter: failures}
-
-        - record: instance:admission_webhook_counters:value
+        # The instances whose counts are no news: an old process that was not at this address five
+        # minutes ago, and one of unknown age while these rules are new.
+        - record: instance:admission_webhook_first_seen:info
           expr: |
-            sum by (job, instance, admission_webhook_name) (
-              max by (job, instance, admission_webhook_name, admission_allowed, admission_code) (admission_webhook_responses_total)
-            )
-          labels: {counter: responses}
+            instance:admission_webhook_start_time:seconds < time() - 900
+            unless abs(instance:admission_webhook_start_time:seconds - last_over_time(instance:admission_webhook_start_time:seconds[1d] offset 5m)) < 5
+            or group by (cluster, job, instance) (instance:admission_webhook_counters:value)
+            unless instance:admission_webhook_start_time:seconds
+            unless on () last_over_time(admission_webhook:objective:ratio[1d] offset 5m)
 
-        # Over OTLP, the series of a process that has ended linger beside its successor's.
-        - record: instance:admission_webhook_counters:value
+        # What each counter has added in five minutes, or since before a gap in its scrapes.
+        # increase() would miss a series that appears at 1, and all that happens in a gap.
+        # 1. A counter that keeps falling is that of several API servers at one address. Only a new high counts.
+        # 2. Any other is compared with its earlier value. One that is new, or was reset, counts in full.
+        # Our series also get the label "name", which is what the API server calls a webhook.
+        - record: job:admission_webhook_counters:new5m
           expr: |
-            sum by (job, instance, admission_webhook_name, admission_outcome, admission_allowed, admission_dry_run, admission_failed_open, error_type) (
-              max by (
-                job, instance, admission_webhook_name, admission_outcome, admission_allowed, admission_dry_run, admission_failed_open, error_type,
-                admission_operation, admission_resource, admission_subresource, admission_object_namespace,
-                admission_code, admission_reason, admission_rule, admission_mutated, admission_warned
-              ) (
-                admission_webhook_requests_total
-                unless timestamp(admission_webhook_requests_total) < on (job, instance) group_left () instance:admission_webhook_start_time:seconds
-              )
-            )
-          labels: {counter: requests}
-
-        - record: instance:admission_webhook_counters:value
-          expr: |
-            sum by (job, instance, name) (
-              max by (job, instance, name, type, operation, code, rejected) (
-                apiserver_admission_webhook_request_total
-              )
-            )
-          labels: {counter: apiserver_calls}
-
-        # The next two names end in _total if they have come through OTLP.
-        - record: instance:admission_webhook_counters:value
-          expr: |
-            sum by (job, instance, name, error_type) (
-              max by (job, instance, name, type, operation, error_type, rejection_code) (
-                {__name__=~"apiserver_admission_webhook_rejection_count(_total)?", error_type!="no_error"}
-              )
-            )
-          labels: {counter: apiserver_rejections}
-
-        - record: instance:admission_webhook_counters:value
-          expr: |
-            sum by (job, instance, name) (
-              max by (job, instance, name, type) (
-                {__name__=~"apiserver_admission_webhook_fail_open_count(_total)?"}
-              )
-            )
-          labels: {counter: apiserver_fail_open}
-
-        # "name" is what the two sides are joined on.
-        - record: process:admission_webhook_counters:value
-          expr: |
-            label_replace(
-              instance:admission_webhook_counters:value * on (job, instance) group_left (process) process:admission_webhook:info
-              or instance:admission_webhook_counters:value unless on (job, instance) process:admission_webhook:info,
+            sum without (instance) (label_replace(
+              clamp_min(max_over_time(instance:admission_webhook_counters:value[5m]) - max_over_time(instance:admission_webhook_counters:value[1d] offset 5m), 0)
+              and resets(instance:admission_webhook_counters:value{counter=~"apiserver_.*"}[6h]) >= 2
+              or (
+                instance:admission_webhook_counters:value - last_over_time(instance:admission_webhook_counters:value[1d] offset 5m) >= 0
+                or instance:admission_webhook_counters:value
+              ) unless on (cluster, job, instance) instance:admission_webhook_first_seen:info,
               "name", "$1", "admission_webhook_name", "(.+)"
-            )
+            ))
 
-        # Line by line: a counter that we know; one that was reset; a new one of a process
-        # that we know; one of a process that has just started or restarted; one of a process
-        # of unknown age that has turned up while these rules ran. What any other has counted is old.
-        - record: process:admission_webhook_counters:step
+        # Errors as each side counts them, since either may see some that the other does not.
+        - record: side:admission_webhook_errors:new5m
           expr: |
-            process:admission_webhook_counters:value - last_over_time(process:admission_webhook_counters:value[1d] offset 1ms) >= 0
-            or process:admission_webhook_counters:value and last_over_time(process:admission_webhook_counters:value[1d] offset 1ms)
-            or process:admission_webhook_counters:value and on (job, instance, process) (last_over_time(process:admission_webhook_counters:value[1d] offset 1ms) or last_over_time(process:admission_webhook:info[1d] offset 1ms))
-            or process:admission_webhook_counters:value and on (job, instance) (instance:admission_webhook_start_time:seconds > time() - 900 or instance:admission_webhook_start_time:seconds > last_over_time(instance:admission_webhook_start_time:seconds[1d] offset 1ms) + 5)
-            or (
-              process:admission_webhook_counters:value unless on (job, instance) instance:admission_webhook_start_time:seconds
-              unless on (process) last_over_time(process:admission_webhook:info[1d] offset 1ms)
-            ) and on () admission_webhook:objective:ratio offset 5m
-            or process:admission_webhook_counters:value * 0
+            label_replace(sum by (cluster, namespace, name) (
+              job:admission_webhook_counters:new5m{counter="failures", error_type!="canceled"}
+              or job:admission_webhook_counters:new5m{counter="requests", error_type="handler_error"}
+            ), "side", "webhook", "", "")
+            or label_replace(sum by (cluster, namespace, name) (
+              job:admission_webhook_counters:new5m{counter=~"apiserver_(rejection|fail_open)", error_type!="no_error"}
+            ), "side", "apiserver", "", "")
 
-        - record: job:admission_webhook_counters:recent5m
-          expr: sum without (instance, process) (sum_over_time(process:admission_webhook_counters:step[5m]))
+        # All calls, as each side counts them.
+        - record: side:admission_webhook_calls:new5m
+          expr: |
+            label_replace(sum by (cluster, namespace, name) (job:admission_webhook_counters:new5m{counter=~"failures|responses"}), "side", "webhook", "", "")
+            or label_replace(sum by (cluster, namespace, name) (job:admission_webhook_counters:new5m{counter="apiserver_request"}), "side", "apiserver", "", "")
 
-        # ---- Pages. Each holds back those below it, so that an incident pages for its cause.
+        # Writes that got in without a decision. The API server's count is the whole one, but it also has
+        # dry runs and writes that failed at their own deadline. We take off those that the webhook saw.
+        - record: side:admission_webhook_unchecked:new5m
+          expr: |
+            label_replace(sum by (cluster, namespace, name) (
+              job:admission_webhook_counters:new5m{counter="requests", admission_failed_open="true", admission_dry_run!="true"}
+            ), "side", "webhook", "", "")
+            or label_replace(
+              sum by (cluster, namespace, name) (job:admission_webhook_counters:new5m{counter="apiserver_fail_open"})
+              - on (cluster, name) group_left () sum by (cluster, name) (
+                max_over_time(job:admission_webhook_counters:new5m{counter="requests", admission_failed_open="false", error_type="timeout"}[3m])
+                or max_over_time(job:admission_webhook_counters:new5m{counter="requests", admission_failed_open="true", admission_dry_run="true"}[3m])
+                or job:admission_webhook_counters:new5m{counter="apiserver_fail_open"} * 0
+              ), "side", "apiserver", "", "")
 
+    - name: admission-webhook-pages
+      rules:
+        # No call reaches that replica. Two minutes let the caBundle follow a rotation.
         - alert: AdmissionWebhookCertificateUntrusted
-          expr: min by (job, name) (label_replace(admission_webhook_certificate_trusted, "name", "$1", "admission_webhook_name", "(.*)")) == 0
+          expr: min by (cluster, namespace, job, name) (label_replace(admission_webhook_certificate_trusted, "name", "$1", "admission_webhook_name", "(.*)")) == 0
           for: 2m
           labels:
             severity: critical
@@ -120,22 +109,13 @@ spec:
             summary: "The API server refuses the certificate that {{ $labels.name }} is serving."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookcertificateuntrusted
 
-        - record: instance:admission_webhook_certificate_left:seconds
-          expr: min by (job, instance) (admission_webhook_certificate_expiration_seconds) - time()
-
-        # Issuers renew well before the last tenth of a certificate's life. Where the lifetime
-        # is not stored, one that never had much more than a day left is taken to be short-lived.
+        # Issuers renew well before the last tenth of a certificate's life, however short that is.
         - alert: AdmissionWebhookCertificateExpiring
           expr: |
-            min by (job) (
-              instance:admission_webhook_certificate_left:seconds < 7 * 86400
-              and instance:admission_webhook_certificate_left:seconds < 0.1 * (
-                min by (job, instance) (admission_webhook_certificate_lifetime_seconds)
-                or max_over_time(instance:admission_webhook_certificate_left:seconds[2d]) < 90000
-                or instance:admission_webhook_certificate_left:seconds * 0 + Inf
-              )
+            min by (cluster, namespace, job) (
+              admission_webhook_certificate_expiration_seconds - time() < 7 * 86400
+              unless admission_webhook_certificate_expiration_seconds - time() > admission_webhook_certificate_lifetime_seconds / 10
             )
-            unless on (job) ALERTS{alertname="AdmissionWebhookCertificateUntrusted"}
           for: 1m
           labels:
             severity: critical
@@ -143,138 +123,187 @@ spec:
             summary: "The certificate of {{ $labels.job }} is about to expire, and has not been renewed."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookcertificateexpiring
 
-        # The API server also counts dry runs, and writes that failed at their own deadline.
-        - record: name:admission_webhook_unchecked:recent5m
-          expr: |
-            sum by (name) (job:admission_webhook_counters:recent5m{counter="requests", admission_failed_open="true", admission_dry_run!="true"}) > 0
-            or sum by (name) (job:admission_webhook_counters:recent5m{counter="apiserver_fail_open"}) - (
-              sum by (name) (
-                sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_failed_open="false", error_type="timeout"}[7m])
-                or sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_failed_open="true", admission_dry_run="true"}[7m])
-              )
-              or sum by (name) (job:admission_webhook_counters:recent5m{counter="apiserver_fail_open"}) * 0
-            ) > 0
-
-        # From the second unchecked write in half an hour. The first is a warning.
+        # From the second unchecked write in half an hour. The first has a warning.
         - alert: AdmissionWebhookFailingOpen
-          expr: name:admission_webhook_unchecked:recent5m >= 2 or name:admission_webhook_unchecked:recent5m and last_over_time(name:admission_webhook_unchecked:recent5m[25m] offset 6m)
-          for: 1m
+          expr: |
+            side:admission_webhook_unchecked:new5m >= 2
+            or side:admission_webhook_unchecked:new5m > 0 and max_over_time(side:admission_webhook_unchecked:new5m[25m] offset 6m) > 0
+          for: 2m
           labels:
             severity: critical
           annotations:
             summary: "Writes are getting in without a decision from {{ $labels.name }}."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookfailingopen
 
-        - record: name:admission_webhook_unanswered:step
-          expr: sum by (name) (process:admission_webhook_counters:step{counter=~"apiserver_(rejections|fail_open)", error_type!="apiserver_internal_error"})
-
-        # The API server's calls keep failing, far more of them than the middleware has seen.
-        # That proves that they do not arrive only while every replica is reporting.
+        # The API server's calls to an entry keep failing, twice as many as its whole server has seen fail.
+        # That proves nothing while a replica cannot be scraped. One burst is over after five minutes.
         - alert: AdmissionWebhookUnreachable
           expr: |
-            sum_over_time(name:admission_webhook_unanswered:step[5m]) - 2 * (
-              sum by (name) (sum_over_time(process:admission_webhook_counters:step{counter="failures"}[10m])) or name:admission_webhook_unanswered:step * 0
+            group by (cluster, namespace, job, name) (label_replace(admission_webhook_entry_info, "name", "$1", "admission_entry_name", "(.*)"))
+            * on (cluster, name) group_left () sum by (cluster, name) (
+              job:admission_webhook_counters:new5m{counter=~"apiserver_(rejection|fail_open)", error_type!~"no_error|apiserver_internal_error"}
             ) >= 3
-            and sum_over_time(name:admission_webhook_unanswered:step[2m]) > 0
-            and count by (name) (group by (name, job, instance) (
-              label_replace(timestamp(admission_webhook_responses_total) > time() - 150, "name", "$1", "admission_webhook_name", "(.*)")
-            )) >= count by (name) (group by (name, job, instance) (last_over_time(process:admission_webhook_counters:value{counter="responses"}[10m])))
-            unless on (name) ALERTS{alertname=~"AdmissionWebhook(CertificateUntrusted|FailingOpen)"}
-          for: 4m
+            > on (cluster, namespace, job) group_left () 2 * sum by (cluster, namespace, job) (
+              job:admission_webhook_counters:new5m{counter="failures"} or job:admission_webhook_counters:new5m{counter="responses"} * 0
+            )
+            unless on (cluster, namespace, job) up == 0
+          for: 6m
           labels:
             severity: critical
           annotations:
             summary: "The API server cannot reach {{ $labels.name }}."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookunreachable
 
-        # Either side may see errors that the other does not.
-        - record: side:admission_webhook_errors:step
-          expr: sum by (name) (process:admission_webhook_counters:step{counter="failures", error_type!="canceled"} or process:admission_webhook_counters:step{counter="requests", error_type="handler_error"})
-          labels: {side: webhook}
-
-        - record: side:admission_webhook_calls:step
-          expr: sum by (name) (process:admission_webhook_counters:step{counter=~"failures|responses"})
-          labels: {side: webhook}
-
-        - record: side:admission_webhook_errors:step
-          expr: sum by (name) (process:admission_webhook_counters:step{counter=~"apiserver_(rejections|fail_open)"})
-          labels: {side: apiserver}
-
-        - record: side:admission_webhook_calls:step
-          expr: sum by (name) (process:admission_webhook_counters:step{counter="apiserver_calls"})
-          labels: {side: apiserver}
-
-        # 2% of a month's budget in an hour, or 5% in six, and still going on.
+        # 2% of a month's budget in an hour, or 5% in six, and still going on. The third line of each wants
+        # enough errors to mean something: each is in five of the points that it adds up.
         - alert: AdmissionWebhookErrorBudgetBurning
           expr: |
-            max by (name) (
-              sum_over_time(side:admission_webhook_errors:step[1h]) > 14.4 * scalar(1 - admission_webhook:objective:ratio) * sum_over_time(side:admission_webhook_calls:step[1h]) >= 5
-              and sum_over_time(side:admission_webhook_errors:step[5m]) > 14.4 * scalar(1 - admission_webhook:objective:ratio) * sum_over_time(side:admission_webhook_calls:step[5m])
-              or sum_over_time(side:admission_webhook_errors:step[6h]) > 6 * scalar(1 - admission_webhook:objective:ratio) * sum_over_time(side:admission_webhook_calls:step[6h]) >= 10
-              and sum_over_time(side:admission_webhook_errors:step[30m]) > 6 * scalar(1 - admission_webhook:objective:ratio) * sum_over_time(side:admission_webhook_calls:step[30m])
-            )
-            unless on (name) ALERTS{alertname=~"AdmissionWebhook(CertificateUntrusted|FailingOpen|Unreachable)"}
-            unless on (name) last_over_time(ALERTS{alertname=~"AdmissionWebhook(CertificateUntrusted|FailingOpen|Unreachable)", alertstate="firing"}[30m])
-          for: 2m
+            sum_over_time(side:admission_webhook_errors:new5m[1h]) / sum_over_time(side:admission_webhook_calls:new5m[1h]) > 14.4 * scalar(1 - admission_webhook:objective:ratio)
+            and side:admission_webhook_errors:new5m / side:admission_webhook_calls:new5m > 14.4 * scalar(1 - admission_webhook:objective:ratio)
+            and sum_over_time(side:admission_webhook_errors:new5m[1h:1m]) / 5 >= 5
+            or sum_over_time(side:admission_webhook_errors:new5m[6h]) / sum_over_time(side:admission_webhook_calls:new5m[6h]) > 6 * scalar(1 - admission_webhook:objective:ratio)
+            and side:admission_webhook_errors:new5m / side:admission_webhook_calls:new5m > 6 * scalar(1 - admission_webhook:objective:ratio)
+            and sum_over_time(side:admission_webhook_errors:new5m[6h:1m]) / 5 >= 10
+          for: 7m
           labels:
             severity: critical
           annotations:
             summary: "Calls to {{ $labels.name }} fail far more often than its objective allows."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookerrorbudgetburning
 
-        # ---- Warnings.
-
+    - name: admission-webhook-warnings
+      rules:
+        # A canceled call is mostly a user who gave up, and has an alert of its own.
         - alert: AdmissionWebhookCallsFailing
-          expr: sum by (job, admission_webhook_name, error_type) (job:admission_webhook_counters:recent5m{counter="failures", error_type!="canceled"}) > 0
+          expr: |
+            sum by (cluster, namespace, job, name, admission_webhook_name, error_type) (
+              job:admission_webhook_counters:new5m{counter="failures", error_type!="canceled"}
+            ) > 0
           labels:
             severity: warning
           annotations:
-            summary: "Calls to {{ $labels.admission_webhook_name }} fail with {{ $labels.error_type }}."
+            summary: "Calls to {{ $labels.name }} fail with {{ $labels.error_type }}."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookcallsfailing
 
-        # For every webhook in the cluster, wrapped or not.
+        # For every webhook in the cluster, observed or not, and for calls that never arrive.
         - alert: AdmissionWebhookFailingAtAPIServer
-          expr: |
-            sum by (name) (sum_over_time(side:admission_webhook_errors:step{side="apiserver"}[5m])) > 0
-            unless on (name) job:admission_webhook_counters:recent5m{counter="failures", error_type!="canceled"} > 0
+          expr: side:admission_webhook_errors:new5m{side="apiserver"} > 0
           labels:
             severity: warning
           annotations:
             summary: "The API server counts failed calls to {{ $labels.name }}."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookfailingatapiserver
 
+        # Under Ignore these objects were stored, although the handler denied them.
         - alert: AdmissionWebhookDenialsDiscarded
           expr: |
-            sum by (job, admission_webhook_name, error_type) (
-              job:admission_webhook_counters:recent5m{counter="requests", admission_outcome="failed", admission_allowed="false", admission_dry_run!="true", error_type!="canceled"}
+            sum by (cluster, namespace, job, name, admission_webhook_name, error_type) (
+              job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome="failed", admission_allowed="false", error_type!="canceled"}
             ) > 0
           labels:
             severity: warning
           annotations:
-            summary: "The API server discards denials of {{ $labels.admission_webhook_name }} over {{ $labels.error_type }}."
+            summary: "The API server discards denials of {{ $labels.name }} over {{ $labels.error_type }}."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookdenialsdiscarded
 
+        # The API server takes these for ordinary answers.
         - alert: AdmissionWebhookHandlerErrors
-          expr: sum by (job, admission_webhook_name, error_type) (job:admission_webhook_counters:recent5m{counter="requests", error_type="handler_error"}) > 0
+          expr: |
+            sum by (cluster, namespace, job, name, admission_webhook_name, error_type) (
+              job:admission_webhook_counters:new5m{counter="requests", error_type="handler_error"}
+            ) > 0
           labels:
             severity: warning
           annotations:
-            summary: "{{ $labels.admission_webhook_name }} reports errors of its own."
+            summary: "{{ $labels.name }} reports errors of its own."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookhandlererrors
 
+        # The write succeeds, so nobody gets an error.
+        - alert: AdmissionWebhookPatchWipesMetadata
+          expr: |
+            sum by (cluster, namespace, job, name, admission_webhook_name) (
+              job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome="allowed", error_type="invalid_patch"}
+            ) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: "Patches of {{ $labels.name }} cost objects all of their labels or annotations."
+            runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookpatchwipesmetadata
+
+        # No call is made, so no other counter moves. Policies have match conditions too.
+        - alert: AdmissionWebhookMatchConditionFailing
+          expr: sum by (cluster, namespace, name) (job:admission_webhook_counters:new5m{counter="apiserver_match_condition", kind="webhook"}) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: "A match condition of {{ $labels.name }} cannot be evaluated, so writes are refused or skip it."
+            runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookmatchconditionfailing
+
+        # No failure policy applies: the read or the write fails.
+        - alert: AdmissionWebhookConversionsFailing
+          expr: |
+            sum by (cluster, namespace, job, conversion_kind, crd_name, error_type) (
+              job:admission_webhook_counters:new5m{counter="conversion_webhook_requests", conversion_outcome="failed", error_type!="canceled"}
+              or job:admission_webhook_counters:new5m{counter="apiserver_conversion", succeeded="false"}
+            ) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: "Conversions of {{ $labels.conversion_kind }}{{ $labels.crd_name }} fail."
+            runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookconversionsfailing
+
+        # The API server gets answers from an entry that has been ours for a while, and we count no call
+        # under its own name, or under the one that it shares with other entries.
+        - alert: AdmissionWebhookBypassed
+          expr: |
+            group by (cluster, namespace, job, name) (
+              label_replace(admission_webhook_entry_info and admission_webhook_entry_info offset 15m, "name", "$1", "admission_entry_name", "(.*)")
+              and on (cluster, name) max_over_time(side:admission_webhook_calls:new5m{side="apiserver"}[10m]) > 0
+              unless on (cluster, name) max_over_time(side:admission_webhook_errors:new5m{side="apiserver"}[10m]) > 0
+              unless on (cluster, name) max_over_time(side:admission_webhook_calls:new5m{side="webhook"}[20m]) > 0
+              unless on (cluster, admission_webhook_name) max_over_time(job:admission_webhook_counters:new5m{counter=~"failures|responses"}[20m]) > 0
+            )
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "The API server calls {{ $labels.name }}, but none of it reaches the proxy or the middleware."
+            runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookbypassed
+
+        # An instance that still reports had the entry, and none has it now. An uninstall takes the instance too.
+        - alert: AdmissionWebhookEntryDeleted
+          expr: |
+            group by (cluster, namespace, job, name) (label_replace(
+              last_over_time(admission_webhook_entry_info[2h])
+              and on (cluster, job, instance) instance:admission_webhook_counters:value
+              unless on (cluster, admission_entry_name) admission_webhook_entry_info,
+              "name", "$1", "admission_entry_name", "(.*)"
+            ))
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.name }} is no longer in any webhook configuration, so writes skip it."
+            runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookentrydeleted
+
+        # Over 2% for a quarter of an hour is too steady for users who give up.
         - alert: AdmissionWebhookCallsCanceled
           expr: |
-            sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="failures", error_type="canceled"}[10m])) >= 2
-            > 0.02 * sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter=~"failures|responses"}[10m]))
+            sum by (cluster, namespace, job, name, admission_webhook_name) (job:admission_webhook_counters:new5m{counter="failures", error_type="canceled"})
+            > 0.02 * sum by (cluster, namespace, job, name, admission_webhook_name) (job:admission_webhook_counters:new5m{counter=~"failures|responses"})
           for: 15m
           labels:
             severity: warning
           annotations:
-            summary: "A steady share of calls to {{ $labels.admission_webhook_name }} lose their connection early."
+            summary: "A steady share of calls to {{ $labels.name }} lose their connection early."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookcallscanceled
 
+        # Timeouts come next.
         - alert: AdmissionWebhookNearTimeout
-          expr: histogram_quantile(0.99, sum by (job, admission_webhook_name, le) (rate(admission_webhook_timeout_utilization_bucket[5m]))) > 0.8
+          expr: |
+            histogram_quantile(0.99, sum by (cluster, namespace, job, admission_webhook_name, le) (
+              rate(admission_webhook_timeout_utilization_bucket[5m])
+            )) > 0.8
           for: 10m
           labels:
             severity: warning
@@ -286,10 +315,10 @@ spec:
         # the rate of the summed durations is the mean number of calls in flight.
         - alert: AdmissionWebhookHandlersStuck
           expr: |
-            max by (job, instance, admission_webhook_name) (admission_webhook_abandoned_requests) > 0
-            or min by (job, instance, admission_webhook_name) (min_over_time(admission_webhook_active_requests[5m])) - (
-              sum by (job, instance, admission_webhook_name) (rate(admission_webhook_duration_seconds_sum[5m]))
-              or sum by (job, instance, admission_webhook_name) (admission_webhook_active_requests * 0)
+            max by (cluster, namespace, job, instance, admission_webhook_name) (admission_webhook_abandoned_requests) > 0
+            or min by (cluster, namespace, job, instance, admission_webhook_name) (min_over_time(admission_webhook_active_requests[5m]))
+            - sum by (cluster, namespace, job, instance, admission_webhook_name) (
+              rate(admission_webhook_duration_seconds_sum[5m]) or admission_webhook_active_requests * 0
             ) > 0.5
           for: 5m
           labels:
@@ -298,34 +327,35 @@ spec:
             summary: "Handlers of {{ $labels.admission_webhook_name }} on {{ $labels.instance }} do not return."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookhandlersstuck
 
-        # At least ten denials of real writes, and a share that is 10 points above three times the usual one.
+        # At least five denials of real writes, and a share that is 10 points above three times the usual one.
         - alert: AdmissionWebhookDenialsJumped
           expr: |
-            (sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_outcome="denied", admission_dry_run!="true"}[10m])) >= 10)
-            / sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_outcome=~"allowed|denied", admission_dry_run!="true"}[10m]))
-            > 0.1 + 3 * (
-              sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_outcome="denied", admission_dry_run!="true"}[1d] offset 30m))
-              / (sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="requests", admission_outcome=~"allowed|denied", admission_dry_run!="true"}[1d] offset 30m)) > 0)
-              or sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter="responses"}[1d] offset 30m)) * 0
-            )
-          for: 5m
+            (sum by (cluster, namespace, job, name, admission_webhook_name) (job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome="denied"}) >= 5)
+            / sum by (cluster, namespace, job, name, admission_webhook_name) (job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome=~"allowed|denied"})
+            > 0.1 + 3 * sum by (cluster, namespace, job, name, admission_webhook_name) (
+              sum_over_time(job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome="denied"}[1d] offset 30m)
+              or sum_over_time(job:admission_webhook_counters:new5m{counter="responses"}[1d] offset 30m) * 0
+            ) / clamp_min(sum by (cluster, namespace, job, name, admission_webhook_name) (
+              sum_over_time(job:admission_webhook_counters:new5m{counter="requests", admission_dry_run!="true", admission_outcome=~"allowed|denied"}[1d] offset 30m)
+              or sum_over_time(job:admission_webhook_counters:new5m{counter="responses"}[1d] offset 30m) * 0
+            ), 1)
+          for: 8m
           labels:
             severity: warning
           annotations:
-            summary: "{{ $labels.admission_webhook_name }} denies far more than usual."
+            summary: "{{ $labels.name }} denies far more than usual."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookdenialsjumped
 
-        - record: webhook:admission_webhook_called:bool10m
-          expr: sum by (job, admission_webhook_name) (sum_over_time(process:admission_webhook_counters:step{counter=~"failures|responses"}[10m])) > bool 0
-
-        # Only for a webhook that has had calls in nearly every ten minutes, for hours.
+        # Only for a webhook that has been there for hours, with calls in nearly every ten minutes.
         - alert: AdmissionWebhookTrafficStopped
           expr: |
-            webhook:admission_webhook_called:bool10m == 0 and max_over_time(webhook:admission_webhook_called:bool10m[20m]) == 0
-            and avg_over_time(webhook:admission_webhook_called:bool10m[6h] offset 20m) > 0.9 and webhook:admission_webhook_called:bool10m offset 2h
+            sum by (cluster, namespace, job, name, admission_webhook_name) (max_over_time(job:admission_webhook_counters:new5m{counter=~"failures|responses"}[20m])) == 0
+            and on (cluster, namespace, name) side:admission_webhook_calls:new5m{side="webhook"}
+            and on (cluster, namespace, name) side:admission_webhook_calls:new5m{side="webhook"} offset 2h
+            and on (cluster, namespace, name) avg_over_time((max_over_time(side:admission_webhook_calls:new5m{side="webhook"}[5m]) > bool 0)[6h:5m] offset 25m) > 0.9
           for: 5m
           labels:
             severity: warning
           annotations:
-            summary: "{{ $labels.admission_webhook_name }} has had no calls for 30 minutes."
+            summary: "{{ $labels.name }} has had no calls for 30 minutes."
             runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhooktrafficstopped

@@ -1,4 +1,5 @@
-# A webhook as its vendor ships it.
+# A small webhook as its vendor ships it. injected.yaml is the result of:
+#   otelwebhook-proxy inject --image otelwebhook-proxy:0.3.0 <webhook.yaml
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -24,11 +25,21 @@ spec:
       labels: {app: webhook}
     spec:
       serviceAccountName: webhook
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: webhook
           image: vendor-webhook:1.0
           ports:
-            - {name: webhook, containerPort: 8443}
+            - name: webhook
+              containerPort: 8443
+          readinessProbe:
+            tcpSocket:
+              port: webhook
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
@@ -43,4 +54,35 @@ metadata:
 spec:
   selector: {app: webhook}
   ports:
-    - {name: https, port: 443, targetPort: webhook}
+    - port: 443
+      protocol: TCP
+      targetPort: 8443
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: webhook
+  namespace: policy
+spec:
+  podSelector:
+    matchLabels: {app: webhook}
+  ingress:
+    - from:
+        - ipBlock: {cidr: 10.0.0.0/28} # the control plane
+      ports:
+        - port: 8443
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: webhook
+webhooks:
+  - name: configmaps.policy.example.com
+    clientConfig:
+      service: {namespace: policy, name: webhook, path: /validate}
+    namespaceSelector:
+      matchLabels: {policy.example.com/checked: "true"}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}
+    sideEffects: None
+    admissionReviewVersions: [v1]

@@ -9,6 +9,22 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# sizes prints what each way to export adds to an operator, and holds the light one to 6 MB.
+sizes() (
+	cd "$root/examples" # It has the newest controller-runtime.
+	size() { go build -ldflags='-s -w' -o "$work/sized" "$root/hack/install-check/testdata/sizes/$1/main.go" && wc -c <"$work/sized"; }
+	bare=$(size bare)
+	for way in logger prometheus otlp both; do
+		added=$(($(size $way) - bare))
+		echo "ok: $way adds $((added / 1000)) kB to an operator of $((bare / 1000)) kB"
+		if [[ $way == prometheus && $added -gt 6000000 ]]; then
+			echo "that is over 6 MB" >&2
+			exit 1
+		fi
+	done
+)
+sizes
+
 # The working tree, as a repository with one tagged commit.
 git init --quiet "$work/repo"
 git_() { git -C "$work/repo" -c user.name=check -c user.email=check@example.com -c commit.gpgsign=false -c tag.gpgsign=false "$@"; }
@@ -39,7 +55,7 @@ export GOFLAGS GOMODCACHE=$work/cache GOWORK=off
 
 check() (
 	mkdir "$work/$1" && cd "$work/$1"
-	cp -r "$root"/hack/install-check/testdata/{operator/main.go,sizes} "$work/snippets" .
+	cp -r "$root"/hack/install-check/testdata/operator/main.go "$work/snippets" .
 	go mod init example.com/operator
 	go get sigs.k8s.io/controller-runtime@v0.20.4 "$module@$2" "$module/exporters@$2"
 	go mod tidy
@@ -52,21 +68,6 @@ check() (
 	go build ./snippets # The manual's.
 	env -i ./operator
 	echo "ok: installed from $1, with controller-runtime, k8s.io/api, apimachinery and this module at $got"
-)
-
-# sizes prints what each way to export adds to an operator, and holds the light one to 6 MB.
-sizes() (
-	cd "$work/zip"
-	size() { go build -o sized "./sizes/$1" && wc -c <sized; }
-	bare=$(size bare)
-	for way in logger prometheus otlp both; do
-		added=$(($(size $way) - bare))
-		echo "ok: $way adds $((added / 1000)) kB to an operator of $((bare / 1000)) kB"
-		if [[ $way == prometheus && $added -gt 6000000 ]]; then
-			echo "that is over 6 MB" >&2
-			exit 1
-		fi
-	done
 )
 
 knative() (
@@ -92,6 +93,5 @@ if grep -E 'otel/exporters|google.golang.org/grpc|prometheus' "$root/go.mod"; th
 fi
 GOPROXY=file://$work/proxy,$proxies GONOSUMDB=$module knative
 GOPROXY=file://$work/proxy,$proxies GONOSUMDB=$module check zip v0.0.1
-GOPROXY=file://$work/proxy,$proxies GONOSUMDB=$module sizes
 GOPROXY=$proxies GOPRIVATE=$module GIT_CONFIG_COUNT=1 \
 	GIT_CONFIG_KEY_0=url.file://$work/repo.insteadOf GIT_CONFIG_VALUE_0=https://$module check git v0.0.2

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,7 +42,7 @@ var hosts = []string{"127.0.0.1", "localhost", "*.default.svc"}
 
 // startCluster traces to a Collector's port, unless that is zero. It uses the shipped
 // TracingConfiguration, changed to sample everything.
-func startCluster(t *testing.T, collectorPort int) *cluster {
+func startCluster(t *testing.T, collectorPort int, disabledPlugins ...string) *cluster {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		t.Fatal("set KUBEBUILDER_ASSETS to a directory with etcd and kube-apiserver, or run make e2e")
 	}
@@ -51,7 +50,7 @@ func startCluster(t *testing.T, collectorPort int) *cluster {
 	c := &cluster{env: &envtest.Environment{UseExistingCluster: new(false)}, ca: telemetrytest.NewCA(t), certDir: t.TempDir()}
 	flags := c.env.ControlPlane.GetAPIServer().Configure().
 		Set("bind-address", "127.0.0.1").Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
-		Append("disable-admission-plugins", "PodSecurity") // Its webhook is to have the first word.
+		Append("disable-admission-plugins", disabledPlugins...)
 	if collectorPort != 0 {
 		port := ":" + strconv.Itoa(collectorPort)
 		tracing := strings.NewReplacer(":4317", port, "PerMillion: 10000", "PerMillion: 1000000").Replace(string(readFile(t, root+"examples/monitoring/apiserver-tracing.yaml")))
@@ -77,7 +76,7 @@ func startCluster(t *testing.T, collectorPort int) *cluster {
 }
 
 func (c *cluster) kubectl(t *testing.T, args ...string) []byte {
-	return run(t, ".", filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), append(args, "--kubeconfig", c.kubeconfig, "--cache-dir", t.TempDir())...)
+	return run(t, ".", kubeAsset("kubectl"), append(args, "--kubeconfig", c.kubeconfig, "--cache-dir", t.TempDir())...)
 }
 
 // kubeconfigOf returns the credentials of a user who has only what is granted by name.

@@ -5,8 +5,8 @@ package integration
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,7 +22,7 @@ import (
 func lookPath(t *testing.T, name string) string {
 	path, err := exec.LookPath(name)
 	if err != nil {
-		t.Fatalf("%v: install Prometheus with promtool, as with apt-get install prometheus", err)
+		t.Fatalf("%v: apt-get install prometheus prometheus-alertmanager", err)
 	}
 	return path
 }
@@ -31,17 +31,41 @@ var ruleFiles = []string{"alerts.yaml", "recording.yaml", "recording-controller-
 
 type prometheus struct {
 	promv1.API
+	address string
 	targets int
 }
 
-// startPrometheus scrapes the programs and the API server, if there is one, and loads every rule file.
-func startPrometheus(t *testing.T, c *cluster, programs []*program) prometheus {
+// prometheusVersions are the one on the PATH, which is Debian's 2.42, and the one that make e2e builds.
+var prometheusVersions = []string{"2", "3"}
+
+// runPrometheus starts a Prometheus that has every rule file, and more configuration.
+func runPrometheus(t *testing.T, version, more, data string) prometheus {
 	dir, address := t.TempDir(), freeAddress(t).String()
 	config := "global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files:\n"
 	for _, file := range ruleFiles {
 		config += fmt.Sprintf("- %q\n", writeFile(t, dir, file, readFile(t, root+"examples/monitoring/"+file)))
 	}
-	config += "scrape_configs:\n"
+	binary, args := lookPath(t, "prometheus"), []string{"--enable-feature", "exemplar-storage"}
+	if version == "3" {
+		binary, args = os.Getenv("PROMETHEUS3"), append(args, "--web.enable-otlp-receiver")
+	}
+	start(t, address, nil, binary, append(args, "--config.file", writeFile(t, dir, "config.yaml", []byte(config+more)), "--storage.tsdb.path", data, "--web.listen-address", address)...)
+	client, err := api.NewClient(api.Config{Address: "http://" + address})
+	must(t, err)
+	p := prometheus{API: promv1.NewAPI(client), address: address}
+	telemetrytest.Eventually(t, "Prometheus "+version, func() bool {
+		time.Sleep(50 * time.Millisecond)
+		_, _, _, err := p.Query(t.Context(), "up", time.Now())
+		return err == nil
+	})
+	return p
+}
+
+// startPrometheus scrapes the programs and the API server, if there is one.
+func startPrometheus(t *testing.T, version string, c *cluster, programs []*program) prometheus {
+	const fleet = "labels: {cluster: e2e, namespace: default}"
+	dir := t.TempDir()
+	config := "scrape_configs:\n"
 	targets := len(programs)
 	if c != nil {
 		apiServer, err := url.Parse(c.config.Host)
@@ -50,18 +74,15 @@ func startPrometheus(t *testing.T, c *cluster, programs []*program) prometheus {
 		config += fmt.Sprintf(`- job_name: apiserver
   scheme: https
   tls_config: {ca_file: %q, cert_file: %q, key_file: %q}
-  static_configs: [{targets: [%q]}]
-  metric_relabel_configs: [{source_labels: [__name__], regex: "apiserver_admission_webhook_.*|process_start_time_seconds", action: keep}]
-`, writeFile(t, dir, "ca", c.config.CAData), writeFile(t, dir, "cert", c.config.CertData), writeFile(t, dir, "key", c.config.KeyData), apiServer.Host)
+  static_configs: [{targets: [%q], %s}]
+  metric_relabel_configs: [{source_labels: [__name__], regex: "apiserver_(admission_webhook|admission_match|crd_conversion)_.*|process_start_time_seconds", action: keep}]
+`, writeFile(t, dir, "ca", c.config.CAData), writeFile(t, dir, "cert", c.config.CertData), writeFile(t, dir, "key", c.config.KeyData), apiServer.Host, fleet)
 	}
 	for _, p := range programs {
-		config += fmt.Sprintf("- {job_name: %s, static_configs: [{targets: [%q]}]}\n", p.service, p.metrics)
+		config += fmt.Sprintf("- {job_name: %s, static_configs: [{targets: [%q], %s}]}\n", p.service, p.metrics, fleet)
 	}
-	start(t, address, nil, lookPath(t, "prometheus"), "--config.file", writeFile(t, dir, "config.yaml", []byte(config)),
-		"--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", address, "--enable-feature", "exemplar-storage")
-	client, err := api.NewClient(api.Config{Address: "http://" + address})
-	must(t, err)
-	p := prometheus{promv1.NewAPI(client), targets}
+	p := runPrometheus(t, version, config, t.TempDir())
+	p.targets = targets
 	p.awaitScrapes(t)
 	return p
 }
@@ -108,5 +129,5 @@ func (p prometheus) sum(t *testing.T, name string, selectors ...string) (total i
 
 func TestE2ERuleCases(t *testing.T) {
 	run(t, root+"examples/monitoring", lookPath(t, "promtool"), append([]string{"check", "rules"}, ruleFiles...)...)
-	run(t, "../monitoring", lookPath(t, "promtool"), "test", "rules", "alerts_test.yaml", "recording_test.yaml")
+	run(t, "../monitoring", lookPath(t, "promtool"), "test", "rules", "incidents_test.yaml", "alerts_test.yaml", "recording_test.yaml")
 }

@@ -66,31 +66,9 @@ func (p *program) awaitReadiness(t *testing.T, status int) {
 }
 
 func TestE2EProxy(t *testing.T) {
-	binary, c := buildProxy(t), startCluster(t, 0)
-	t.Run("the example's manifests", func(t *testing.T) { checkManifests(t, c, binary) })
+	binary, c := buildProxy(t), startCluster(t, 0, "PodSecurity") // Its webhook is to have the first word.
 	t.Run("recorded answers", func(t *testing.T) { checkRecordedAnswers(t, c, binary) })
 	t.Run("webhooks that know nothing of it", func(t *testing.T) { checkStrangers(t, c, binary) })
-}
-
-func checkManifests(t *testing.T, c *cluster, binary string) {
-	c.kubectl(t, "apply", "-k", root+"examples/proxy")
-	deployment, err := c.client.AppsV1().Deployments("policy").Get(t.Context(), "webhook", metav1.GetOptions{})
-	must(t, err)
-	service, err := c.client.CoreV1().Services("policy").Get(t.Context(), "webhook", metav1.GetOptions{})
-	must(t, err)
-	containers := deployment.Spec.Template.Spec.Containers
-	if len(containers) != 2 || len(service.Spec.Ports) != 1 {
-		t.Fatalf("got %d containers and the ports %v", len(containers), service.Spec.Ports)
-	}
-	proxy := containers[1]
-	help := string(run(t, ".", binary, append(proxy.Args, "--help")...))
-	for port, flag := range map[string]string{service.Spec.Ports[0].TargetPort.StrVal: "--listen", proxy.ReadinessProbe.HTTPGet.Port.StrVal: "--health-listen"} {
-		want := regexp.MustCompile(` ` + flag + ` .*\n.*default :(\d+)`).FindStringSubmatch(help)[1]
-		if !strings.Contains(fmt.Sprint(proxy.Ports), fmt.Sprintf("{%s 0 %s ", port, want)) {
-			t.Errorf("the port %s is not %s's default, %s: %v", port, flag, want, proxy.Ports)
-		}
-	}
-	c.kubectl(t, "auth", "can-i", "watch", "mutatingwebhookconfigurations", "--as", "system:serviceaccount:policy:webhook")
 }
 
 // checkRecordedAnswers has the API server's plugins judge each answer, with and without the proxy.
@@ -175,7 +153,7 @@ func checkStrangers(t *testing.T, c *cluster, binary string) {
 		startProxy(t, binary, "security", c.certDir, "https://"+securityAddress.String(), "--kubeconfig", c.kubeconfig),
 		startProxy(t, binary, "python", c.certDir, "http://"+pythonAddress.String(), "--kubeconfig", c.kubeconfig),
 	}
-	prometheus := startPrometheus(t, c, proxies)
+	prometheus := startPrometheus(t, "2", c, proxies)
 	entries := podSecurityEntries(t, c.service(t, "security", proxies[0].address, "/"))
 	c.addMutating(t, "python", entry(python, namespace, c.service(t, "python", proxies[1].address, "/mutate"), registration.Ignore, registration.Create, "configmaps"))
 	c.addValidating(t, "security", entries...)

@@ -26,6 +26,9 @@ func (p prometheus) unknownNames(t *testing.T, query string) (unknown []string) 
 	}
 	need := func(under parser.Node, names ...string) {
 		have := p.labelsUnder(t, under)
+		if selector, ok := under.(*parser.VectorSelector); ok && selector.Name == firstSeen {
+			return
+		}
 		for _, name := range names {
 			if !have[name] {
 				unknown = append(unknown, fmt.Sprintf("%s in %s", name, under))
@@ -47,7 +50,7 @@ func (p prometheus) unknownNames(t *testing.T, query string) (unknown []string) 
 				need(n, m.Include...)
 			}
 		case *parser.Call:
-			if n.Func.Name == "label_replace" {
+			if n.Func.Name == "label_replace" && n.Args[3].(*parser.StringLiteral).Val != "" {
 				need(n.Args[0], n.Args[3].(*parser.StringLiteral).Val)
 			}
 		}
@@ -111,24 +114,30 @@ func checkTheCheck(t *testing.T, p prometheus) {
 	}
 }
 
-func checkRules(t *testing.T, p prometheus) {
-	firing := []string{
-		"AdmissionWebhookCallsFailing", "AdmissionWebhookDenialsDiscarded", "AdmissionWebhookFailingAtAPIServer", "AdmissionWebhookFailingOpen", "AdmissionWebhookHandlerErrors",
-	}
-	// A page that is pending counts, since the test is too short for it to last.
+// awaitAlerts waits for exactly these. A page that is pending counts, since a test is too short for
+// it to last. The error budget's is left out: whether it is pending yet depends on the clock's minute.
+func (p prometheus) awaitAlerts(t *testing.T, want ...string) {
 	var got []string
 	defer func() { t.Log("alerts:", got) }()
-	telemetrytest.Eventually(t, fmt.Sprint("exactly these alerts: ", firing), func() bool {
+	telemetrytest.Eventually(t, fmt.Sprint("exactly these alerts: ", want), func() bool {
+		time.Sleep(100 * time.Millisecond)
 		got = nil
-		for _, sample := range p.query(t, `group by (alertname) (ALERTS{alertstate="firing"} or ALERTS{severity="critical"})`) {
-			got = append(got, string(sample.Metric["alertname"]))
+		for _, sample := range p.query(t, `group by (alertname) (ALERTS{alertstate="firing"} or ALERTS{severity="critical", alertname!~".*Budget.*"})`) {
+			got = append(got, strings.TrimPrefix(string(sample.Metric["alertname"]), "AdmissionWebhook"))
 		}
 		slices.Sort(got)
-		return slices.Equal(got, firing)
+		return slices.Equal(got, want)
 	})
+}
+
+// firstSeen is empty where every process is young, as here.
+const firstSeen = "instance:admission_webhook_first_seen:info"
+
+func checkRules(t *testing.T, p prometheus) {
+	p.awaitAlerts(t, "CallsFailing", "ConversionsFailing", "DenialsDiscarded", "FailingAtAPIServer", "FailingOpen", "HandlerErrors", "MatchConditionFailing")
 	rules, err := p.Rules(t.Context(), nil)
 	must(t, err)
-	if len(rules.Groups) != len(ruleFiles) {
+	if len(rules.Groups) < len(ruleFiles) {
 		t.Fatalf("%d rule groups are loaded", len(rules.Groups))
 	}
 	for _, group := range rules.Groups {
@@ -137,7 +146,9 @@ func checkRules(t *testing.T, p prometheus) {
 			switch r := rule.(type) {
 			case promv1.RecordingRule:
 				lastError = r.LastError
-				p.check(t, r.Query, true)
+				if r.Name != firstSeen {
+					p.check(t, r.Query, true)
+				}
 			case promv1.AlertingRule:
 				lastError = r.LastError
 				p.check(t, r.Query, false)

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strconv"
 	"testing"
@@ -39,7 +40,7 @@ func TestE2ERegistry(t *testing.T) {
 	c.kubectl(t, "apply", "-k", root+"examples/rbac")
 	c.kubectl(t, "create", "clusterrolebinding", "granted", "--clusterrole", "otelwebhook-registry", "--user", "granted")
 	p := startNetHTTP(t, binary, "granted", c.certDir, scanner, "-kubeconfig", c.kubeconfigOf(t, "granted"))
-	prometheus := startPrometheus(t, c, []*program{p})
+	prometheus := startPrometheus(t, "2", c, []*program{p})
 	await := func(selector string, want int) {
 		t.Helper()
 		telemetrytest.Eventually(t, fmt.Sprint(selector, " == ", want), func() bool {
@@ -87,7 +88,14 @@ func TestE2ERegistry(t *testing.T) {
 	checkCounts(t, prometheus, updates)
 	await(`admission_webhook_requests_total{admission_failed_open="true"}`, 1)
 
-	t.Run("the runbook's commands", func(t *testing.T) { checkRunbookCommands(t, c, p.process, "open") })
+	_, err := c.create(t.Context(), t, namespace, newPod("left", "app:1"))
+	must(t, err)
+	impatient, leave := context.WithTimeout(t.Context(), time.Second)
+	defer leave()
+	_ = pods.Patch(types.JSONPatchType).Namespace(namespace).Resource("pods").Name("left").
+		Body([]byte(`[{"op":"replace","path":"/spec/containers/0/image","value":"slow:1"}]`)).Do(impatient).Error()
+	p.awaitEvent(t, "left")
+	t.Run("the runbook's commands", func(t *testing.T) { checkRunbookCommands(t, c, p.process, "open", "left") })
 
 	t.Log("a change of policy")
 	c.kubectl(t, "patch", "validatingwebhookconfiguration", "shared", "--type=json", "-p", `[{"op":"replace","path":"/webhooks/0/failurePolicy","value":"Ignore"}]`)

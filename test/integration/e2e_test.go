@@ -16,6 +16,8 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/otelwebhook/admission/examples/demo/apiserver"
 	"github.com/otelwebhook/admission/internal/telemetrytest"
@@ -50,7 +52,7 @@ func TestE2E(t *testing.T) {
 	cluster := startCluster(t, collector.grpcPort)
 	scanner, abandoned := startScanner(t)
 	programs := startExamples(t, cluster, collector, scanner)
-	prometheus := startPrometheus(t, cluster, programs)
+	prometheus, prometheus3 := startPrometheus(t, "2", cluster, programs), startPrometheus(t, "3", cluster, programs)
 
 	namespaces := map[*program][]string{}
 	for _, p := range programs {
@@ -89,16 +91,23 @@ func TestE2E(t *testing.T) {
 			})
 		}
 	}
+	breakWithoutACall(t, cluster)
 	breakAPatch(t, cluster)
-	for _, p := range programs { // No Pod's creation has a subresource.
-		p.post(t, cluster.ca, p.validating.path, readFile(t, root+"testdata/requests/pod-exec-connect.json"))
-		p.post(t, cluster.ca, "/convert", readFile(t, root+"testdata/requests/conversionreview.json")) // Neither has that hook.
+	for range 2 { // A rate needs a series that has grown.
+		for _, p := range programs { // No Pod's creation has a subresource.
+			p.post(t, cluster.ca, p.validating.path, readFile(t, root+"testdata/requests/pod-exec-connect.json"))
+			p.post(t, cluster.ca, "/convert", readFile(t, root+"testdata/requests/conversionreview.json")) // Neither has that hook.
+		}
+		prometheus.awaitScrapes(t)
+		prometheus3.awaitScrapes(t)
 	}
-	prometheus.awaitScrapes(t)
 	t.Run("the check finds typos", func(t *testing.T) { checkTheCheck(t, prometheus) })
 	t.Run("rules", func(t *testing.T) { checkRules(t, prometheus) })
 	t.Run("dashboard", func(t *testing.T) { checkDashboard(t, prometheus) })
 	t.Run("manual", func(t *testing.T) { checkManual(t, prometheus, programs) })
+	t.Run("rules on Prometheus 3", func(t *testing.T) { checkRules(t, prometheus3) })
+	t.Run("dashboard on Prometheus 3", func(t *testing.T) { checkDashboard(t, prometheus3) })
+	t.Run("manual on Prometheus 3", func(t *testing.T) { checkManual(t, prometheus3, programs) })
 
 	for _, p := range programs {
 		p.stop()
@@ -153,6 +162,23 @@ func breakAPatch(t *testing.T, c *cluster) {
 		_, err := c.client.CoreV1().Pods("default").Create(t.Context(), newPod("a", "app:1"), dryRun)
 		return apierrors.IsInternalError(err)
 	})
+}
+
+// breakWithoutACall has a match condition fail, and a conversion find no webhook.
+func breakWithoutACall(t *testing.T, c *cluster) {
+	nobody := "https://" + freeAddress(t).String()
+	webhook := entry("condition.example.com", "default", registration.WebhookClientConfig{URL: &nobody}, registration.Fail, registration.Create, "configmaps")
+	webhook.MatchConditions = []registration.MatchCondition{{Name: "broken", Expression: "object.data.missing == 'a'"}}
+	c.addValidating(t, "condition", webhook)
+	telemetrytest.Eventually(t, "a refused write", func() bool {
+		_, err := c.client.CoreV1().ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, dryRun)
+		return err != nil
+	})
+	c.defineWidgets(t, nobody, "v1")
+	widget := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "shop.example/v2", "kind": "Widget", "metadata": map[string]any{"name": "a"}}}
+	if _, err := c.widgets("v2").Create(t.Context(), widget, metav1.CreateOptions{}); err == nil {
+		t.Fatal("a Widget was converted")
+	}
 }
 
 // giveUpFirst is an API client that leaves while the webhook is at work.

@@ -107,7 +107,7 @@ func TestLinks(t *testing.T) {
 
 func TestRunbookIsComplete(t *testing.T) {
 	entries, rules := anchors(t, root+"docs/runbook.md"), string(readFile(t, root+"examples/monitoring/alerts.yaml"))
-	cases := string(readFile(t, "../monitoring/alerts_test.yaml"))
+	cases := string(readFile(t, "../monitoring/alerts_test.yaml")) + string(readFile(t, "../monitoring/incidents_test.yaml"))
 	alerts := regexp.MustCompile(`(?s)- alert: (\w+).*?runbook_url: \S+/docs/runbook.md#(\w+)`).FindAllStringSubmatch(rules, -1)
 	if len(alerts) == 0 || len(alerts) != strings.Count(rules, "- alert:") {
 		t.Fatalf("%d alerts have a link", len(alerts))

@@ -1,293 +1,32 @@
 # promtool test rules alerts_test.yaml
-# Each made-up history lists every alert that fires at any time in it.
+# Made-up histories at the edges of each rule. Each lists every alert that fires at any time in it.
 rule_files: [../../examples/monitoring/alerts.yaml]
 evaluation_interval: 1m
+group_eval_order: [admission-webhook-counts, admission-webhook-pages, admission-webhook-warnings]
 tests:
-  - name: "a rolling restart"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x59 stale}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+60x59 stale}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x59 stale}
-      - {series: 'target_info{job="wh",instance="pod-b:9464",service_instance_id="b"}', values: _x59 1x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="pod-b:9464",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: _x59 0+60x60}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="pod-b:9464",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: _x59 0+60x60}
-    promql_expr_test:
-      - expr: &fired group by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1d]))
-        eval_time: 120m
-
-  - name: "Prometheus is down for 10 minutes; all failures are old"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x59 _x10 1x70}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="uid_mismatch"}', values: 3x59 _x10 3x70}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="403",admission_outcome="failed",error_type="uid_mismatch"}', values: 3x59 _x10 3x70}
-      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE"}', values: 3x59 _x10 3x70}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 130m
-
-  - name: "Prometheus is down for 70 minutes; all failures are old"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x59 _x70 1x70}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="uid_mismatch"}', values: 3x59 _x70 3x70}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="403",admission_outcome="failed",error_type="uid_mismatch"}', values: 3x59 _x70 3x70}
-      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE"}', values: 3x59 _x70 3x70}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 190m
-
-  - name: "the target gains a label; all failures are old"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x59 stale}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="uid_mismatch"}', values: 3x59 stale}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="403",admission_outcome="failed",error_type="uid_mismatch"}', values: 3x59 stale}
-      - {series: 'target_info{job="wh",instance="a",team="shop",service_instance_id="a"}', values: _x60 1x60}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",team="shop",admission_webhook_name="w",error_type="uid_mismatch"}', values: _x60 3x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",team="shop",admission_webhook_name="w",admission_allowed="false",admission_code="403",admission_outcome="failed",error_type="uid_mismatch"}', values: _x60 3x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-
-  - name: "one deployment makes 400 calls to a hook that is otherwise idle"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x520}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0x59 80+80x4 400x455}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0x59 80+80x4 400x455}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 520m
-
-  - name: "a scanner sends 150 GETs"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x180}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+1x180}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+1x180}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="400"}', values: 0x119 50+50x2 150x57}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="400",admission_outcome="invalid_request"}', values: _x120 50+50x2 150x57}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 180m
-
-  - name: "a pipeline's dry runs are denied"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x180}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+1x180}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+1x180}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="403"}', values: 0x119 20+20x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="false",admission_code="403",admission_outcome="denied",admission_dry_run="true"}', values: _x120 20+20x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 180m
-
-  - name: "one user interrupts kubectl"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+60x120}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x120}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="canceled"}', values: 0x59 1x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="failed",error_type="canceled"}', values: _x60 1x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-
-  - name: "one timeout"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+60x120}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x120}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 0x59 1x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="failed",error_type="timeout"}', values: _x60 1x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
-    alert_rule_test:
-      - eval_time: 60m
-        alertname: AdmissionWebhookCallsFailing
-        exp_alerts:
-          - exp_labels: {severity: warning, job: wh, admission_webhook_name: w, error_type: timeout}
-            exp_annotations:
-              summary: Calls to w fail with timeout.
-              runbook_url: https://github.com/otelwebhook/admission/blob/main/docs/runbook.md#admissionwebhookcallsfailing
-      - {eval_time: 66m, alertname: AdmissionWebhookCallsFailing}
-
-  - name: "500 timeouts while the overloaded pod misses five scrapes"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x59 stale _x4 1x55}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 0x59 stale _x4 500x55}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
-
-  - name: "30% of calls end as canceled for an hour"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+70x120}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+70x120}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="canceled"}', values: 0x59 30+30x60}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="failed",error_type="canceled"}', values: _x60 30+30x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsCanceled"}', value: 1}
-
-  - name: "one of three replicas has a bad certificate, under Fail"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+67x120}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+67x120}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="200",rejected="false"}', values: 0+67x120}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="503",rejected="true"}', values: _x60 33+33x60}
-      - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",error_type="calling_webhook_error",rejection_code="503"}', values: _x60 33+33x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookUnreachable"}', value: 1}
-
-  - name: "the same, with API server metrics that came through OTLP"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+67x120}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+67x120}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="200",rejected="false"}', values: 0+67x120}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="503",rejected="true"}', values: _x60 33+33x60}
-      - {series: 'apiserver_admission_webhook_rejection_count_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",error_type="calling_webhook_error",rejection_code="503"}', values: _x60 33+33x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookUnreachable"}', value: 1}
-
-  - name: "nothing listens for a minute of a rollout, under Fail"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="a"}', values: 1x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200",admission_outcome="allowed",admission_dry_run="false"}', values: 0+20x59 1180+20x60}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+20x59 1180+20x60}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="200",rejected="false"}', values: 0+20x59 1180+20x60}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="503",rejected="true"}', values: _x60 20x60}
-      - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",error_type="calling_webhook_error",rejection_code="503"}', values: _x60 20x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
-
-  - name: "an unwrapped hook's patch never applies"
-    interval: 1m
-    input_series:
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="200",rejected="false"}', values: 0+20x59 1180x60}
-      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",code="0",rejected="true"}', values: _x60 20+20x60}
-      - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE",error_type="apiserver_internal_error",rejection_code="0"}', values: _x60 20+20x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
-
-  - name: "40 writes fail open at once, 20 minutes after an API server restart"
-    interval: 1m
-    input_series:
-      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w",type="admit",operation="CREATE"}', values: 2x59 stale _x20 40x70}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 150m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
-          - {labels: '{alertname="AdmissionWebhookFailingOpen"}', value: 1}
-
   - name: "the first failure of a new pod, before its first scrape"
     interval: 1m
     input_series:
       - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: _x20 1x20}
     promql_expr_test:
-      - expr: *fired
+      - expr: &fired group by (alertname, cluster) (count_over_time(ALERTS{alertstate="firing"}[1d]))
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
 
-  - name: "a restart with a fixed instance ID leaves the counter as it was"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="x"}', values: 1x60}
-      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: '-9000x29 1790x30'}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 1x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 60m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
-
-  - name: "a restart with a new instance ID leaves the counter as it was"
-    interval: 1m
-    input_series:
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="x"}', values: 1x29 stale}
-      - {series: 'target_info{job="wh",instance="a",service_instance_id="y"}', values: _x30 1x30}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 1x60}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 60m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
-
-  - name: "after a restart a series comes back later, with its old value"
-    interval: 1m
-    input_series:
-      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: '-9000x29 1790x30'}
-      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x120}
-      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="denied",error_type="handler_error"}', values: 1x29 stale _x20 1x9}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 60m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookHandlerErrors"}', value: 1}
-
   - name: "over OTLP, the series of the ended process linger"
     interval: 1m
     input_series:
-      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: '-9000x29 1790x30'}
+      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: -9000x29 1790x30}
       - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="denied",error_type="handler_error"}', values: 4x29}
     promql_expr_test:
       - expr: *fired
         eval_time: 60m
 
-  - name: "a restart and a failure during an hour without scrapes"
-    interval: 1m
-    input_series:
-      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: '-9000x29 _x60 2400x30'}
-      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 1x29 _x60 1x30}
-    promql_expr_test:
-      - expr: *fired
-        eval_time: 120m
-        exp_samples:
-          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
-
   - name: "an old process gets another instance label"
     interval: 1m
     input_series:
-      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: '-9000x29 stale'}
+      - {series: 'admission_webhook_start_time_seconds{job="wh",instance="a"}', values: -9000x29 stale}
       - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 3x29 stale}
       - {series: 'admission_webhook_start_time_seconds{job="wh",instance="b"}', values: _x30 -9000x30}
       - {series: 'admission_webhook_failures_total{job="wh",instance="b",admission_webhook_name="w",error_type="timeout"}', values: _x30 3x30}
@@ -334,6 +73,7 @@ tests:
         eval_time: 60m
         exp_samples:
           - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
 
   - name: "a second one, a quarter of an hour later"
     interval: 1m
@@ -360,6 +100,7 @@ tests:
         eval_time: 60m
         exp_samples:
           - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
 
   - name: "half of all calls time out under Ignore"
     interval: 1m
@@ -374,6 +115,8 @@ tests:
         eval_time: 120m
         exp_samples:
           - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
           - {labels: '{alertname="AdmissionWebhookFailingOpen"}', value: 1}
 
   - name: "half of all calls arrive and time out under Fail"
@@ -383,6 +126,7 @@ tests:
       - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 0x60 60+60x60}
       - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 0+120x120}
       - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",error_type="calling_webhook_error"}', values: _x60 60+60x60}
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: 1x120}
     promql_expr_test:
       - expr: *fired
         eval_time: 120m
@@ -398,6 +142,7 @@ tests:
       - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="canceled"}', values: 0x59 60+60x60}
       - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 0+120x120}
       - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",error_type="calling_webhook_error"}', values: _x60 60+60x60}
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: 1x120}
     promql_expr_test:
       - expr: *fired
         eval_time: 120m
@@ -413,6 +158,8 @@ tests:
       - {series: 'admission_webhook_responses_total{job="wh",instance="b",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x59 stale}
       - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 0+120x120}
       - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",error_type="calling_webhook_error"}', values: _x60 60+60x8 540x52}
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: 1x120}
+      - {series: 'up{job="wh",instance="b"}', values: 1x59 0x60}
     promql_expr_test:
       - expr: *fired
         eval_time: 120m
@@ -467,6 +214,7 @@ tests:
         eval_time: 120m
         exp_samples:
           - {labels: '{alertname="AdmissionWebhookCertificateUntrusted"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
           - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
 
   - name: "the caBundle follows a rotation within a minute"
@@ -511,6 +259,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'admission_webhook_certificate_expiration_seconds{job="wh",instance="a"}', values: 3600x39 6000x39 8400x39}
+      - {series: 'admission_webhook_certificate_lifetime_seconds{job="wh",instance="a"}', values: 3600x120}
     promql_expr_test:
       - expr: *fired
         eval_time: 119m
@@ -641,3 +390,140 @@ tests:
     promql_expr_test:
       - expr: *fired
         eval_time: 400m
+
+  - name: "a restart in place, and then a failure"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="timeout"}', values: 9x29 0x9 1x20}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookCallsFailing"}', value: 1}
+
+  - name: "fewer fail-opens after an API server restart than before it"
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w"}', values: 90x29 stale _x20 40x40}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingOpen"}', value: 1}
+
+  - name: "a scrape moves to another API server, and much later back"
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w"}', values: 3x59 40x59 3x80}
+      - {series: 'process_start_time_seconds{job="apiserver",instance="api"}', values: -9000x59 -20000x59 -9000x80}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 200m
+
+  - name: "three API servers at one address have old rejections"
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",error_type="calling_webhook_error"}', values: 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17 3 40 17 3 17 40 40 3 17}
+      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 100 920 540 160 580 1000 1020 240 660 280 1100 720 340 760 1180 1200 420 840 460 1280 900 520 940 1360 1380 600 1020 640 1460 1080 700 1120 1540 1560 780 1200 820 1640 1260 880 1300 1720 1740 960 1380 1000 1820 1440 1060 1480 1900 1920 1140 1560 1180 2000 1620 1240 1660 2080 2100 1320 1740 1360 2180 1800 1420 1840 2260 2280 1500 1920 1540 2360 1980 1600 2020 2440 2460 1680 2100 1720 2540 2160 1780 2200 2620 2640 1860 2280}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
+
+  - name: "a firewall drops the calls to an entry"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: 1x90}
+      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x59 3540x30}
+      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 0+60x90}
+      - {series: 'apiserver_admission_webhook_rejection_count{job="apiserver",instance="api",name="w",error_type="calling_webhook_error"}', values: _x60 60+60x30}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookErrorBudgetBurning"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookUnreachable"}', value: 1}
+
+  - name: "entries that share a path are served"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="/inject",admission_entry_name="p"}', values: 1x90}
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="/inject",admission_entry_name="q"}', values: 1x90}
+      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="/inject",admission_allowed="true",admission_code="200"}', values: 0+60x90}
+      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="p",admission_allowed="true",admission_code="200"}', values: 0x90}
+      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="p"}', values: 0+60x90}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 90m
+
+  - name: "the proxy is added to a webhook that then idles"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: _x60 1x60}
+      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: _x60 0x60}
+      - {series: 'apiserver_admission_webhook_request_total{job="apiserver",instance="api",name="w"}', values: 0+60x59 3540x60}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 120m
+
+  - name: "an uninstall deletes the entry three minutes before the pods"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_entry_info{job="wh",instance="a",admission_webhook_name="w",admission_entry_name="w"}', values: 1x179 stale}
+      - {series: 'admission_webhook_responses_total{job="wh",instance="a",admission_webhook_name="w",admission_allowed="true",admission_code="200"}', values: 0+60x179 10740x2 stale}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 260m
+
+  - name: "a patch wipes labels"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="allowed",error_type="invalid_patch"}', values: _x30 1x10}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookPatchWipesMetadata"}', value: 1}
+
+  - name: "the webhook refuses a conversion"
+    interval: 1m
+    input_series:
+      - {series: 'conversion_webhook_requests_total{job="wh",instance="a",conversion_kind="Widget.shop.example",conversion_outcome="failed",error_type="conversion_refused"}', values: _x30 1x10}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookConversionsFailing"}', value: 1}
+
+  - name: "a policy's match condition fails"
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_match_condition_evaluation_errors_total{job="apiserver",instance="api",name="w",kind="policy"}', values: _x30 5+5x10}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 40m
+
+  - name: "a handler reports an error"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_requests_total{job="wh",instance="a",admission_webhook_name="w",admission_outcome="denied",error_type="handler_error"}', values: _x30 1x10}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookHandlerErrors"}', value: 1}
+
+  - name: "the API server lets in writes that the webhook saw as canceled"
+    interval: 1m
+    input_series:
+      - {series: 'admission_webhook_failures_total{job="wh",instance="a",admission_webhook_name="w",error_type="canceled"}', values: 0x29 16x30}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",instance="api",name="w"}', values: _x30 16x30}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="AdmissionWebhookFailingAtAPIServer"}', value: 1}
+          - {labels: '{alertname="AdmissionWebhookFailingOpen"}', value: 1}

@@ -177,7 +177,7 @@ func decodeWith(codec runtime.Decoder, body []byte, review fact.Review) (d Admis
 		d.Warnings = append(d.Warnings, clip.Value(warning))
 	}
 	if status := response.Result; status != nil {
-		d.Code, d.Reason, d.Message = status.Code, clip.Message(string(status.Reason)), clip.Message(status.Message)
+		d.Code, d.Reason, d.Message = status.Code, clip.Message(string(status.Reason)), clip.Searched(status.Message)
 	}
 	if response.PatchType != nil {
 		d.PatchType, d.HasPatchType = clip.Value(string(*response.PatchType)), true

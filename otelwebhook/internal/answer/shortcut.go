@@ -84,7 +84,7 @@ func (d *Admission) readStatus(c *jsonscan.Cursor) bool {
 		case "reason":
 			return c.Text(&d.Reason, clip.MaxMessage)
 		case "message":
-			return c.Text(&d.Message, clip.MaxMessage)
+			return c.Text(&d.Message, clip.MaxSearched)
 		case "status":
 			return c.SkipString()
 		case "metadata":

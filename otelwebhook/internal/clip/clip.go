@@ -13,6 +13,9 @@ const (
 	MaxMessage = 1024
 )
 
+// MaxSearched is how much of a denial's message is kept, to look for rules in.
+const MaxSearched = 32 << 10
+
 // Fits reports whether Value would return s as it is.
 func Fits(s string) bool { return s == "" || len(s) <= MaxValue && utf8.ValidString(s) }
 
@@ -21,6 +24,9 @@ func Value(s string) string { return to(s, MaxValue) }
 
 // Message returns s as valid UTF-8 of at most MaxMessage bytes.
 func Message(s string) string { return to(s, MaxMessage) }
+
+// Searched returns s as valid UTF-8 of at most MaxSearched bytes.
+func Searched(s string) string { return to(s, MaxSearched) }
 
 // to replaces each invalid byte with U+FFFD, as JSON decoders do, and cuts on a
 // character boundary. A cut string is a copy, so it keeps no large one alive.

@@ -5,6 +5,7 @@ package record
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/verdict"
+	"github.com/otelwebhook/admission/semconv"
 )
 
 // OptIns are what the user has asked for beyond the defaults.
@@ -29,12 +31,14 @@ const (
 )
 
 // Decision is a concluded call: the one plain value that all telemetry is made from. It
-// holds private text, which only appendDetails and appendConversion may let out.
+// holds private text, which only findRules, appendDetails and appendConversion may let out.
 type Decision struct {
 	verdict.Verdict
 	Hook    fact.Hook
 	Request fact.Request
 	OptIns  OptIns
+	// RulePattern finds rules in the answer, or is nil.
+	RulePattern *regexp.Regexp
 	// Log is the program's own, or nil.
 	Log *slog.Logger
 
@@ -61,9 +65,13 @@ type Recorder struct {
 // Record counts a call, puts it on its span and, if it has an event, emits that.
 func (r Recorder) Record(ctx context.Context, span trace.Span, d *Decision) {
 	var l labels
+	var rules []string
 	if d.Conversion {
 		r.countConversion(ctx, d)
 	} else {
+		if rules = d.findRules(); d.Rule == "" && len(rules) > 0 {
+			d.Rule = rules[0]
+		}
 		l = d.labels()
 		r.count(ctx, d, l)
 	}
@@ -90,6 +98,7 @@ func (r Recorder) Record(ctx context.Context, span trace.Span, d *Decision) {
 		d.appendConversion(list)
 	} else {
 		l.appendTo(list)
+		list.texts(semconv.RulesKey, rules)
 		d.appendDetails(list)
 	}
 	span.SetAttributes(*list...)

@@ -43,8 +43,8 @@ type End struct {
 // what the handler did, because the API server never saw the latter.
 func (e *End) Ending() Ending {
 	state := e.Connection.State
-	if state == fact.ClosedHere && e.Sent.WriteFailed {
-		state = fact.Closed // net/http closes its side after a failed write.
+	if state == fact.ClosedHere && (e.Sent.WriteFailed || e.Sent.Writing) {
+		state = fact.Closed // net/http closes its side within a write that fails.
 	}
 	switch {
 	case e.Delivered():

@@ -31,6 +31,7 @@ func TestEnding(t *testing.T) {
 		"context ended early":         {handler: Answered, after: 1500 * ms, conn: conn{State: fact.ContextEnded}, want: Answered},
 		"context ended near the end":  {handler: Answered, after: 1990 * ms, conn: conn{State: fact.ContextEnded}, want: CallerTimedOut},
 		"Server.Close":                {handler: Running, after: 1900 * ms, conn: conn{State: fact.ClosedHere}, want: WebhookAborted},
+		"closed within a write":       {conn: conn{State: fact.ClosedHere}, sent: fact.Sent{Writing: true}, want: CallerCanceled},
 		"closed after a failed write": {handler: Answered, conn: conn{State: fact.ClosedHere}, sent: fact.Sent{WriteFailed: true}, want: CallerCanceled},
 		"timeout middleware":          {handler: Answered, conn: conn{State: fact.Expired}, want: OwnDeadline},
 		"write deadline missed":       {handler: Answered, after: 501 * ms, sent: fact.Sent{Deadline: at(500 * ms)}, want: OwnDeadline},

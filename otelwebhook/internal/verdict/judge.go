@@ -49,6 +49,9 @@ func Judge(call *Call) Verdict {
 		return v.fail(InvalidPatch, "a validating webhook may send neither patch nor patchType")
 	case isV1 && !patchAndTypeAgree(&review):
 		return v.fail(InvalidPatch, "send patch together with patchType JSONPatch, or neither")
+	case !review.Allowed && v.Said.Code == call.DenialCode:
+		v.Outcome = Denied
+		return v
 	case !review.Allowed:
 		return v.decided(Denied)
 	case call.Validating || !hasPatch:

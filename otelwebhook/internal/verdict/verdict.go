@@ -20,6 +20,8 @@ type Call struct {
 	Answer  fact.Answer
 	// Validating is set for a webhook known to be one. Any other may patch.
 	Validating bool
+	// DenialCode is the code of an ordinary denial, though it is 500 or more.
+	DenialCode int32
 }
 
 // Outcome is what the API server makes of a call.

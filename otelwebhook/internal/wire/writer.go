@@ -90,6 +90,7 @@ func (w *Writer) write(p []byte) (int, error) {
 	w.call.Lock.Lock()
 	w.Commit(http.StatusOK)
 	completing := w.declared > serverBuffer && w.completes(len(p))
+	w.sent.Writing = true
 	w.call.Lock.Unlock()
 
 	n, err := w.target.Write(p)
@@ -97,7 +98,7 @@ func (w *Writer) write(p []byte) (int, error) {
 	w.call.Lock.Lock()
 	defer w.call.Lock.Unlock()
 	w.keep(p[:n], completing && err == nil)
-	w.noteError(err)
+	w.noteEnd(err)
 	return n, err
 }
 
@@ -106,11 +107,13 @@ func (w *Writer) readFrom(source io.Reader) (int64, error) {
 	n, err := w.target.(io.ReaderFrom).ReadFrom(io.TeeReader(source, (*copier)(w)))
 	w.call.Lock.Lock()
 	defer w.call.Lock.Unlock()
-	w.noteError(err)
+	w.noteEnd(err)
 	return n, err
 }
 
-func (w *Writer) noteError(err error) {
+// noteEnd notes how a write has ended.
+func (w *Writer) noteEnd(err error) {
+	w.sent.Writing = false
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded) {
 		w.sent.WriteFailed = true
 	}
@@ -125,6 +128,7 @@ func (c *copier) Write(p []byte) (int, error) {
 	defer w.call.Lock.Unlock()
 	w.Commit(http.StatusOK)
 	w.keep(p, w.completes(len(p)))
+	w.sent.Writing = true
 	return len(p), nil
 }
 

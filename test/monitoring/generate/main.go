@@ -27,7 +27,11 @@ func generate() (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dashboard, err := dashboardJSON()
+	runbook, err := os.ReadFile(dir + "../../docs/runbook.md")
+	if err != nil {
+		return nil, err
+	}
+	dashboard, err := dashboardJSON(string(runbook))
 	return map[string][]byte{"dashboard.json": dashboard, "prometheusrule.yaml": prometheusRule(string(alerts))}, err
 }
 

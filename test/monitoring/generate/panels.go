@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
 
 // row is one question of the person on call, and the panels that answer it.
 type row struct {
@@ -11,14 +15,26 @@ type row struct {
 type panel struct {
 	title, description, unit string
 	queries                  []query
-	// A stat panel shows one number, which is red from alarm on.
-	stat  bool
-	alarm float64
+	form                     form
+	// A number is red from alarm on, or below it if moreIsBetter. It is for the dashboard's
+	// time range, unless it has a period.
+	alarm        float64
+	moreIsBetter bool
+	period       string
 }
 
+type form int
+
+const (
+	graph form = iota
+	number
+	inventory
+	prose // the description, in Markdown
+)
+
 type query struct {
-	expr, legend string
-	exemplars    bool
+	expr, legend, unit string
+	exemplars          bool
 }
 
 func one(expr, legend string) []query { return []query{{expr: expr, legend: legend}} }
@@ -30,11 +46,15 @@ func counting(title, description string, queries []query) panel {
 
 func requests(by, matchers string) string { return count(by, ours("requests_total", matchers)) }
 
-func rows() []row {
+// listings returns the runbook's commands that list objects, with the sentence before each.
+func listings(runbook string) string {
+	return strings.Join(regexp.MustCompile("(?sm)^\\*\\*[^`]*?```sh\n.*?```").FindAllString(runbook, 2), "\n\n")
+}
+
+func rows(runbook string) []row {
 	const (
-		unchecked = `, admission_failed_open="true", admission_dry_run!="true"`
 		// The API server's own series, under the dashboard's choice of webhooks.
-		chosen = `apiserver_admission_webhook_admission_duration_seconds_%s{name=~"$webhook"}`
+		chosen = `apiserver_admission_webhook_admission_duration_seconds_%s{` + inClusters + `, name=~"$webhook"}`
 	)
 	handlerMean := rate(byName, ours("duration_seconds_sum", calls)) + " / (" + rate(byName, ours("duration_seconds_count", calls)) + " > 0)"
 	apiServerMean := fmt.Sprintf(`sum by (%[1]s) (label_replace(%s / (%s > 0), "%[1]s", "$1", "name", "(.*)"))`,
@@ -47,44 +67,57 @@ func rows() []row {
 	return []row{
 		{"Is it healthy?", []panel{
 			{
-				title: "Failed calls", unit: "percentunit", stat: true, alarm: 0.001,
+				title: "Failed calls", unit: "percentunit", form: number, alarm: 0.001,
 				description: "Calls that left the API server without a usable answer.",
 				queries:     one(share(failed), ""),
 			},
 			{
-				title: "Handler errors", unit: "percentunit", stat: true, alarm: 0.001,
+				title: "Handler errors", unit: "percentunit", form: number, alarm: 0.001,
 				description: "Answers with a code of 500 or more. Such a denial blocks the write under either failure policy.",
 				queries:     one(share(`, error_type="handler_error"`), ""),
 			},
 			{
-				title: "Denied calls", unit: "percentunit", stat: true, alarm: 0.5,
+				title: "Denied calls", unit: "percentunit", form: number, alarm: 0.5,
 				description: "Denials that the API server accepted.",
 				queries:     one(share(denied), ""),
 			},
 			{
-				title: "Unchecked writes", unit: "short", stat: true, alarm: 1,
-				description: "Writes that went on without a decision. It needs the registry, and leaves out calls that never arrived: see the next row.",
-				queries:     one(total(ours("requests_total", unchecked)), ""),
+				title: "Unchecked writes", unit: "short", form: number, alarm: 1,
+				description: "Writes that went on without a decision, as the API server counts them, dry runs included. Without its metrics this is the webhook's own count, which may be too low.",
+				queries:     one(uncheckedWrites(), ""),
+			},
+			{
+				title: "Error budget left", unit: "percentunit", form: number, alarm: 0.1, moreIsBetter: true, period: "30d",
+				description: "What failed calls and handler errors have left of the objective's allowance.",
+				queries:     one(budgetLeft(), ""),
 			},
 			counting("Calls by outcome", "What the API server concluded.", one(requests("admission_outcome", ""), "{{admission_outcome}}")),
 		}},
+		{"Which webhooks are there?", []panel{{
+			title: "Webhooks", form: inventory, queries: inventoryColumns(),
+			description: "The type admit is mutating. The policy and the certificate are known only for those that we observe, with the registry.",
+		}}},
 		{"Every webhook in the cluster, as the API server sees it", []panel{
 			{
 				title: "Which is slow?", unit: "s", description: "The 99th percentile, with connecting and sending.",
-				queries: one("histogram_quantile(0.99, "+rate("name, le", "apiserver_admission_webhook_admission_duration_seconds_bucket")+")", "{{name}}"),
+				queries: one("histogram_quantile(0.99, "+rate("name, le", "apiserver_admission_webhook_admission_duration_seconds_bucket{"+inClusters+"}")+")", "{{name}}"),
 			},
 			counting("Which is failing?", "These include calls that never reached the webhook.", []query{
-				{expr: count("name", theirs("fail_open_count", "")), legend: "{{name}} failed open"},
-				{expr: count("name", theirs("rejection_count", `, error_type="calling_webhook_error"`)), legend: "{{name}} failed closed"},
+				{expr: countAtAPIServer("name", theirs("fail_open_count", "")), legend: "{{name}} failed open"},
+				{expr: countAtAPIServer("name", theirs("rejection_count", `, error_type="calling_webhook_error"`)), legend: "{{name}} failed closed"},
 			}),
 			counting("Which is breaking writes?", "Patches that do not apply. The client's error names no webhook.",
-				one(count("name", theirs("rejection_count", `, error_type="apiserver_internal_error"`)), "{{name}}")),
+				one(countAtAPIServer("name", theirs("rejection_count", `, error_type="apiserver_internal_error"`)), "{{name}}")),
+		}},
+		{"What got in unchecked?", []panel{
+			counting("Got in", "Failed calls under failurePolicy Ignore.", one(requests(byName+", admission_resource", gotIn), name+" {{admission_resource}}")),
+			counting("May have got in", "Canceled calls under Ignore, and failed calls whose policy is not known.",
+				one(requests(byName+", admission_resource", failed+`, admission_failed_open="", admission_dry_run!="true"`), name+" {{admission_resource}}")),
+			{title: "Which objects?", form: prose, description: listings(runbook)},
 		}},
 		{"What fails?", []panel{
 			counting("Failures by error type", "The runbook has an entry for each type.",
 				one(count(byName+", error_type", ours("failures_total", ""))+" > 0", name+" {{error_type}}")),
-			counting("Unchecked writes by resource", "The admission.decision events name each object.",
-				one(requests(byName+", admission_resource", unchecked), name+" {{admission_resource}}")),
 			counting("Discarded denials", "The handler denied, but the call failed. Under failurePolicy Ignore these objects may have been stored.",
 				one(requests(byName+", error_type", failed+`, admission_allowed="false"`), name+" {{error_type}}")),
 		}},
@@ -93,9 +126,9 @@ func rows() []row {
 				one(denialsByCode, name+" {{admission_code}} {{admission_reason}}")),
 			counting("Denials by resource", "The admission.decision events name each object.",
 				one(requests("admission_operation, admission_resource", denied), "{{admission_operation}} {{admission_resource}}")),
-			counting("Denials by namespace and rule", "It needs WithNamespaceLabel and SetRule.",
+			counting("Denials by namespace and rule", "The namespace needs WithNamespaceLabel. The rule needs SetRule or a rule pattern.",
 				one(requests("admission_object_namespace, admission_rule", denied), "{{admission_object_namespace}} {{admission_rule}}")),
-			counting("Allowed with a warning", "What a policy that only warns would block.",
+			counting("Warnings by namespace and rule", "What a policy that only warns would block.",
 				one(requests(byName+", admission_object_namespace, admission_rule", `, admission_warned="true"`), name+" {{admission_object_namespace}} {{admission_rule}}")),
 		}},
 		{"How near the timeout is it?", []panel{
@@ -135,11 +168,21 @@ func rows() []row {
 				queries:     one(apiServerMean+" - "+handlerMean, name),
 			},
 		}},
+		{"Do conversions work?", []panel{
+			counting("Conversions by outcome", "The conversion.failure events name the object at fault.",
+				one(count("conversion_kind, conversion_outcome, error_type", "conversion_webhook_requests_total{"+inJobs+"}"), "{{conversion_kind}} {{conversion_outcome}} {{error_type}}")),
+			counting("Conversions that fail at the API server", "For every CRD, observed or not.",
+				one(countAtAPIServer("crd_name", `apiserver_crd_conversion_webhook_duration_seconds_count{`+inClusters+`, succeeded="false"}`), "{{crd_name}}")),
+			{
+				title: "Conversion time", unit: "s", description: "A list is converted in one call.",
+				queries: one("histogram_quantile(0.99, "+rate("conversion_kind, le", "conversion_webhook_duration_seconds_bucket{"+inJobs+"}")+")", "{{conversion_kind}} p99"),
+			},
+		}},
 		{"Will the certificate do?", []panel{
 			{
 				title: "Time until it expires", unit: "s",
 				description: "Of the certificate that is being served. A sawtooth is renewal.",
-				queries:     one(`min by (job, instance) (admission_webhook_certificate_expiration_seconds{job=~"$job"}) - time()`, "{{job}} {{instance}}"),
+				queries:     one(`min by (job, instance) (admission_webhook_certificate_expiration_seconds{`+inJobs+`}) - time()`, "{{job}} {{instance}}"),
 			},
 			{
 				title: "Trusted by the API server", unit: "bool_yes_no",
@@ -147,7 +190,7 @@ func rows() []row {
 				queries:     one(fmt.Sprintf("min by (%s) (%s)", byName, ours("certificate_trusted", "")), name),
 			},
 			counting("Failed handshakes", "connection_closed is mostly TCP probes.",
-				one(count("job, error_type", `admission_webhook_handshake_failures_total{job=~"$job"}`), "{{job}} {{error_type}}")),
+				one(count("job, error_type", `admission_webhook_handshake_failures_total{`+inJobs+`}`), "{{job}} {{error_type}}")),
 		}},
 		{"Which version began it?", []panel{
 			{

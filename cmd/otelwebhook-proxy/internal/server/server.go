@@ -56,7 +56,10 @@ func New(u *upstream.Upstream, c *certificate.Current, minTLS uint16, opts []ote
 	probes := http.NewServeMux()
 	probes.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
 	probes.HandleFunc("/readyz", p.serveReadiness)
+	// As a preStop hook, this holds back the proxy's SIGTERM. It changes nothing, since anyone may call it.
+	probes.HandleFunc("/prestop", func(_ http.ResponseWriter, r *http.Request) { u.AwaitStop(r.Context(), p.serviceName()) })
 	p.Health = newServer(probes)
+	p.Health.WriteTimeout = 0 // A webhook may take its whole grace period.
 	return p
 }
 
@@ -81,7 +84,7 @@ func (serverLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Serve serves until stopping ends, goes on for drainTime, and finishes its calls.
+// Serve serves until stopping ends, goes on for drainTime unless the webhook has stopped, and finishes its calls.
 func (p *Proxy) Serve(stopping context.Context, calls, health net.Listener) error {
 	defer func() { _ = p.Health.Close() }()
 	failed := make(chan error, 2)
@@ -94,7 +97,9 @@ func (p *Proxy) Serve(stopping context.Context, calls, health net.Listener) erro
 	}
 	slog.Info("stopping", "after", drainTime)
 	p.upstream.Drain()
-	time.Sleep(drainTime)
+	draining, drained := context.WithTimeout(context.WithoutCancel(stopping), drainTime)
+	defer drained()
+	p.upstream.AwaitStop(draining, p.serviceName())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(stopping), finishTime)
 	defer cancel()
 	if err := p.Calls.Shutdown(ctx); err != nil {
@@ -109,7 +114,7 @@ func (p *Proxy) serveReadiness(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	case !p.upstream.TakesConnections(r.Context(), p.serviceName()):
+	case p.upstream.Probe(r.Context(), p.serviceName()) != nil:
 		http.Error(w, "the upstream takes no connections", http.StatusServiceUnavailable)
 	}
 }

@@ -11,16 +11,26 @@ import (
 	"time"
 )
 
-const probeTimeout = 500 * time.Millisecond
+const (
+	probeTimeout = 500 * time.Millisecond
+	stopInterval = 250 * time.Millisecond
+)
 
 // probe is the proxy's own connection to the webhook. There is at most one, since each that
 // a stalled webhook does not accept takes a call's place in its backlog.
 type probe struct{ open atomic.Bool }
 
-// TakesConnections reports whether the webhook listens. serverName is for the handshake.
-func (u *Upstream) TakesConnections(ctx context.Context, serverName string) bool {
+// AwaitStop returns when the webhook refuses connections, or ctx has ended.
+func (u *Upstream) AwaitStop(ctx context.Context, serverName string) {
+	for ctx.Err() == nil && !errors.Is(u.Probe(ctx, serverName), syscall.ECONNREFUSED) {
+		time.Sleep(stopInterval)
+	}
+}
+
+// Probe returns nil if the webhook takes connections. serverName is for the handshake.
+func (u *Upstream) Probe(ctx context.Context, serverName string) error {
 	if u.probe.open.Load() { // It would have been reset, had the webhook stopped listening.
-		return true
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -29,7 +39,7 @@ func (u *Upstream) TakesConnections(ctx context.Context, serverName string) bool
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			u.callers.closeStale()
 		}
-		return false
+		return err
 	}
 	u.callers.noteUpstreamAlive()
 	u.probe.open.Store(true)
@@ -43,7 +53,7 @@ func (u *Upstream) TakesConnections(ctx context.Context, serverName string) bool
 	case <-ended:
 	case <-ctx.Done():
 	}
-	return true
+	return nil
 }
 
 // endProbe returns when the webhook has accepted conn and closed it.

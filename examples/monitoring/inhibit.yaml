@@ -1,0 +1,27 @@
+# Add these to Alertmanager's configuration. An alert for a cause holds back those for its symptoms.
+inhibit_rules:
+  # Where both sides report the same, the webhook's own alert has its namespace.
+  - source_matchers: ['alertname=~"AdmissionWebhook.*"', 'side="webhook"']
+    target_matchers: ['side="apiserver"']
+    equal: [alertname, cluster, name]
+
+  - source_matchers: ['alertname="AdmissionWebhookCertificateUntrusted"']
+    target_matchers: ['alertname="AdmissionWebhookCertificateExpiring"']
+    equal: [cluster, namespace, job]
+
+  - source_matchers: ['alertname=~"AdmissionWebhook(CertificateUntrusted|FailingOpen)"']
+    target_matchers: ['alertname="AdmissionWebhookUnreachable"']
+    equal: [cluster, name]
+
+  - source_matchers: ['alertname=~"AdmissionWebhook(CertificateUntrusted|FailingOpen|Unreachable)"']
+    target_matchers: ['alertname=~"AdmissionWebhook(ErrorBudgetBurning|FailingAtAPIServer|TrafficStopped)"']
+    equal: [cluster, name]
+
+  # The webhook's own alert says how the calls fail.
+  - source_matchers: ['alertname="AdmissionWebhookCallsFailing"']
+    target_matchers: ['alertname="AdmissionWebhookFailingAtAPIServer"']
+    equal: [cluster, name]
+
+  - source_matchers: ['alertname=~"AdmissionWebhook(EntryDeleted|Bypassed|MatchConditionFailing)"']
+    target_matchers: ['alertname="AdmissionWebhookTrafficStopped"']
+    equal: [cluster, name]

@@ -1,0 +1,63 @@
+package otelwebhook_test
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/otelwebhook/admission/internal/telemetrytest"
+	"github.com/otelwebhook/admission/otelwebhook"
+	"github.com/otelwebhook/admission/semconv"
+)
+
+func answerWith(members string) string { return strings.Replace(allow, `"allowed":true`, members, 1) }
+
+func TestRulePattern(t *testing.T) {
+	denial := func(message string) string {
+		return `"allowed":false,"status":{"message":` + strconv.Quote(message) + "}"
+	}
+	var many, first32 []string
+	for n := range 40 {
+		many = append(many, fmt.Sprintf("rule=r%d %s", n, strings.Repeat("private ", 50)))
+		first32 = append(first32, "r"+strconv.Itoa(n))
+	}
+	for _, c := range []struct{ members, set, wantRule, wantRules string }{
+		{denial("private rule=a, policy=b, rule=a"), "", "a", "a b"},
+		{denial("rule=a") + `,"warnings":["rule=w"]`, "", "a", "a"},
+		{denial("rule=a"), "own", "own", "a"},
+		{denial(strings.Join(many, "\n")), "", "r0", strings.Join(first32[:32], " ")},
+		{denial(strings.Repeat(" ", 32<<10-8) + "rule=cutoff"), "", "", ""},
+		{`"allowed":true,"status":{"message":"rule=a"},"warnings":["private","rule=w"]`, "", "w", "w"},
+		{denial("rule=a") + `,"uid":"another"`, "", "", ""},
+	} {
+		tel := telemetrytest.New(t)
+		pattern := regexp.MustCompile(`rule=(\w+)|policy=(\w+)`)
+		callScripted(otelwebhook.NewHandler(scripted, tel.Options(otelwebhook.WithRulePattern(pattern))...), recorded(t, podFile), answerWith(c.members), c.set)
+		var rules []string
+		for _, kv := range telemetrytest.EventAttributes(&tel.Events()[0]) {
+			if kv.Key == semconv.RulesKey {
+				rules = kv.Value.AsStringSlice()
+			}
+		}
+		rule := tel.Points(semconv.RequestsName)[0].Labels["rule"]
+		if rule != c.wantRule || strings.Join(rules, " ") != c.wantRules || strings.Contains(fmt.Sprint(tel.Span().Attributes()), "private") {
+			t.Errorf("%.80s: got %q and %q", c.members, rule, rules)
+		}
+	}
+}
+
+func TestDenialCode(t *testing.T) {
+	for members, want := range map[string]string{
+		`"allowed":false,"status":{"code":500}`: "",
+		`"allowed":false,"status":{"code":503}`: "handler_error",
+		`"allowed":true,"status":{"code":500}`:  "handler_error",
+	} {
+		tel := telemetrytest.New(t)
+		callScripted(otelwebhook.NewHandler(scripted, tel.Options(otelwebhook.WithDenialCode(500))...), recorded(t, podFile), answerWith(members), "")
+		if got := tel.Points(semconv.RequestsName)[0].Labels["error.type"]; got != want {
+			t.Errorf("%s: got %q, want %q", members, got, want)
+		}
+	}
+}
