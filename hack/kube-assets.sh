@@ -11,7 +11,7 @@ version=1.34
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/otelwebhook/kubernetes-$version
 if [[ ! -x $prefix/bin/kube-apiserver || ! -x $prefix/bin/etcd ]]; then
 	if ! command -v micromamba >/dev/null; then
-		echo "Install micromamba, or set KUBEBUILDER_ASSETS to a directory with etcd, kube-apiserver and kubectl." >&2
+		echo "Install micromamba, or set KUBEBUILDER_ASSETS to a directory with etcd, kube-apiserver, kube-controller-manager and kubectl." >&2
 		exit 1
 	fi
 	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \

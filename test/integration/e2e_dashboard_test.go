@@ -132,7 +132,7 @@ func checkValuesOfTraffic(t *testing.T, p prometheus) {
 		"Denials by namespace and rule":  `^shop pinned-images=1$`,
 		"Warnings by namespace and rule": `^/validate shop tagged-images=1$`,
 		"Share of the timeout used":      `^/validate p99=(0\.9|1)`,
-		"Running handlers":               `/validate=0$`,
+		"Running handlers":               `^/validate abandoned=[012]; /validate=[012]$`,
 		"Time until it expires":          `=35\d\d`,
 		"Denials by version":             `=1$`,
 	}

@@ -33,6 +33,10 @@ func (c *Cursor) valueEnd(i int) int {
 				i, wantKey = i+1, false
 				continue
 			}
+			if !wantKey && len(data)-i >= 2 && string(data[i:i+2]) == `",` && depth > 0 { // Most others are such values.
+				i, wantKey = i+1, closers[depth] == '}'
+				continue
+			}
 			if i < len(data) && data[i] == '"' {
 				i++
 			} else {

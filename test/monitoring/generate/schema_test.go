@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,10 +36,11 @@ func TestDashboardFitsGrafanasSchema(t *testing.T) {
 	}
 	faults := func(file string) []string {
 		var decoded dashboard.Dashboard //nolint:staticcheck // Older Grafanas read only this schema.
-		if err := decoded.UnmarshalJSONStrict([]byte(file)); err != nil {
+		// The strict decoder reports success as an empty list of errors, and then drops values.
+		if err := new(dashboard.Dashboard).UnmarshalJSONStrict([]byte(file)); err != nil && err.Error() != "" { //nolint:staticcheck // The same.
 			return []string{err.Error()}
 		}
-		if err := decoded.Validate(); err != nil {
+		if err := errors.Join(json.Unmarshal([]byte(file), &decoded), decoded.Validate()); err != nil {
 			return []string{err.Error()}
 		}
 		return badEnumerations(t, strings.TrimSpace(string(sdk)), reflect.ValueOf(decoded))
