@@ -86,11 +86,13 @@ func TestConversionInEverySignal(t *testing.T) {
 		"mixed":   {strings.Replace(three, "example/v1", "example/v3", 1), good, labels{"outcome": "converted", "from_version": "_OTHER"}, ""},
 		"refused": {three, strings.Replace(good, `"Success"`, `"success","message":"SECRET"`, 1), labels{"outcome": "failed", "error.type": "conversion_refused"}, `not exactly "Success"`},
 		"renamed": {
-			three, strings.Replace(good, `"w1"`, `"SECRET"`, 1), labels{"outcome": "failed", "error.type": "invalid_object", "object.name": "w1", "object.namespace": "shop"},
+			three, strings.Replace(good, `"w1"`, `"SECRET"`, 1),
+			labels{"outcome": "failed", "error.type": "invalid_object", "object.name": "w1", "object.namespace": "shop"},
 			"must keep metadata.name: object 2 of the request, shop/w1",
 		},
 		"an invalid label": {
-			three, strings.Replace(good, `{"app":"web"}`, `{"app":"SECRET!"}`, 1), labels{"outcome": "failed", "error.type": "invalid_object", "object.name": "w0", "object.namespace": "shop"},
+			three, strings.Replace(good, `{"app":"web"}`, `{"app":"SECRET!"}`, 1),
+			labels{"outcome": "failed", "error.type": "invalid_object", "object.name": "w0", "object.namespace": "shop"},
 			"changed the labels",
 		},
 		"a broken spec":       {three, strings.Replace(good, `"spec":{`, `"spec":{SECRET,`, 1), labels{"outcome": "failed", "error.type": "malformed_response"}, "not one ConversionReview"},

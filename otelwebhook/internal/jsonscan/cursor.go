@@ -121,16 +121,23 @@ func (c *Cursor) Value() []byte {
 
 // UncheckedValue is Value for text that is known to be valid. It is several times as fast.
 func (c *Cursor) UncheckedValue() []byte {
-	if first := c.Peek(); first != '{' && first != '[' {
+	first := c.Peek()
+	rest := c.data[c.at:]
+	if first != '{' && first != '[' && (first != '"' || isShortString(rest)) {
 		return c.Value()
 	}
-	rest := c.data[c.at:]
 	size := ValueSize(rest)
 	if size == 0 {
 		return nil
 	}
 	c.at += size
 	return rest[:size]
+}
+
+// isShortString reports whether the string that text starts with ends within a block.
+func isShortString(text []byte) bool {
+	end := bytes.IndexByte(text[1:min(len(text), blockSize)], '"')
+	return end >= 0 && text[end] != '\\'
 }
 
 // number consumes the bytes that a number is made of, in any order.
