@@ -82,7 +82,7 @@ func (c *call) serve(w http.ResponseWriter, r *http.Request) {
 			<-recording // The watchdog has the decision, and needs the span until then.
 			c.guard.decided = true
 		} else if decision.Outcome != verdict.OtherTraffic {
-			c.handler.recorder.Record(c.ctx, c.span, &decision)
+			c.handler.recorder.Record(c.ctx, c.spanForDecision(), &decision)
 			c.keepDecisionOnSpan(&decision, exit.ending)
 		}
 	}()

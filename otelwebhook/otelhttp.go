@@ -3,6 +3,7 @@ package otelwebhook
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/attribute"
@@ -110,11 +111,48 @@ func clipped(attributes []attribute.KeyValue) []attribute.KeyValue {
 type guardedSpan struct {
 	trace.Span
 	decided bool // the status is a decision's
+	// held are the decision's attributes. They go to the SDK together with otelhttp's last
+	// ones, since it may double the span's memory at each call.
+	held *[]attribute.KeyValue
 }
 
-// End looks redundant but is not. otelhttp defers it, and the SDK's End, when it
-// is the deferred function itself, copies a panic's value into the span.
-func (s *guardedSpan) End(opts ...trace.SpanEndOption) { s.Span.End(opts...) }
+var heldPool = sync.Pool{New: func() any { return new([]attribute.KeyValue) }}
+
+// holdingSpan is a guardedSpan as a decision is recorded on it, once.
+type holdingSpan guardedSpan
+
+func (s *holdingSpan) SetAttributes(attributes ...attribute.KeyValue) {
+	s.held = heldPool.Get().(*[]attribute.KeyValue)
+	*s.held = append((*s.held)[:0], attributes...)
+}
+
+// spanForDecision returns the span on which the request's goroutine records its decision.
+func (c *call) spanForDecision() trace.Span {
+	if furtherOut := c.guard.Span == nil; furtherOut {
+		return c.span
+	}
+	return (*holdingSpan)(&c.guard)
+}
+
+// SetAttributes also passes on those that are held.
+func (s *guardedSpan) SetAttributes(attributes ...attribute.KeyValue) {
+	if s.held == nil {
+		s.Span.SetAttributes(attributes...)
+		return
+	}
+	*s.held = append(*s.held, attributes...)
+	s.Span.SetAttributes(*s.held...)
+	clear(*s.held)
+	heldPool.Put(s.held)
+	s.held = nil
+}
+
+// End is what otelhttp defers. The SDK's End, when it is the deferred function itself,
+// copies a panic's value into the span.
+func (s *guardedSpan) End(opts ...trace.SpanEndOption) {
+	s.SetAttributes() // After a panic, otelhttp has set none.
+	s.Span.End(opts...)
+}
 
 // SetStatus leaves the status of an admission call to its verdict.
 func (s *guardedSpan) SetStatus(code codes.Code, description string) {

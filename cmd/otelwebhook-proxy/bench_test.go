@@ -97,7 +97,7 @@ func BenchmarkProxy(b *testing.B) {
 	spawn(b, exec.Command("nginx", "-e", "stderr", "-c", config), ca, nginx)
 	ours := startProcess(b, ca, certDir, upstream.URL)
 
-	fmt.Println("\n| Call | Callers | Direct µs | nginx adds | ReverseProxy adds | Ours adds | ÷ ReverseProxy |\n| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+	fmt.Println("\n| Call | Callers | Direct µs | nginx adds | ReverseProxy adds | Ours adds | ÷ ReverseProxy | Our peak MB so far |\n| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
 	var clients []*client
 	for _, address := range []string{direct, nginx, bare, ours.address} {
 		clients = append(clients, newClient(b, ca, address))
@@ -114,7 +114,6 @@ func BenchmarkProxy(b *testing.B) {
 			medians[i] = slices.Sorted(slices.Values(latencies[i]))[rounds/2]
 		}
 		added := func(i int) int64 { return (medians[i] - medians[0]).Microseconds() }
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f |\n", l.name, l.callers, medians[0].Microseconds(), added(1), added(2), added(3), float64(added(3))/float64(added(2)))
+		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f | %d |\n", l.name, l.callers, medians[0].Microseconds(), added(1), added(2), added(3), float64(added(3))/float64(added(2)), ours.peakMB(b))
 	}
-	fmt.Printf("\nPeak resident memory: %d MB\n", ours.peakMB(b))
 }

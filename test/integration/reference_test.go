@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -66,7 +67,8 @@ func emitEverything(t *testing.T, more ...otelwebhook.Option) *telemetrytest.Tel
 		"clientConfig":{"url":"https://a","caBundle":%q}}]}`, base64.StdEncoding.EncodeToString(ca.PEM)))
 	must(t, err)
 	opts := tel.Options(append(more, otelwebhook.WithRegistry(hooks),
-		otelwebhook.WithMessages(), otelwebhook.WithUserNames(), otelwebhook.WithNamespaceLabel(), otelwebhook.WithPatchPaths())...)
+		otelwebhook.WithMessages(), otelwebhook.WithUserNames(), otelwebhook.WithNamespaceLabel(), otelwebhook.WithPatchPaths(),
+		otelwebhook.WithRulePattern(regexp.MustCompile(`(\w+)`)))...)
 	server.Config.Handler = otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		otelwebhook.SetRule(r.Context(), "a")
 		fmt.Fprintf(w, `{"response":{%s}}`, r.Header.Get("Answer"))

@@ -31,6 +31,9 @@ func (c *Cursor) valueEnd(i int) int {
 			}
 			if wantKey && len(data)-i >= 2 && string(data[i:i+2]) == `":` { // Most strings are such keys.
 				i, wantKey = i+1, false
+				if len(data)-i >= 4 && string(data[i:i+4]) == ":{}," { // So are most of managedFields' values.
+					i, wantKey = i+3, true
+				}
 				continue
 			}
 			if !wantKey && len(data)-i >= 2 && string(data[i:i+2]) == `",` && depth > 0 { // Most others are such values.
