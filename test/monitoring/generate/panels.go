@@ -57,11 +57,11 @@ func rows(runbook string) []row {
 		chosen = `apiserver_admission_webhook_admission_duration_seconds_%s{` + inClusters + `, name=~"$webhook"}`
 	)
 	handlerMean := rate(byName, ours("duration_seconds_sum", calls)) + " / (" + rate(byName, ours("duration_seconds_count", calls)) + " > 0)"
-	apiServerMean := fmt.Sprintf(`sum by (%[1]s) (label_replace(%s / (%s > 0), "%[1]s", "$1", "name", "(.*)"))`,
-		byName, rate("name", fmt.Sprintf(chosen, "sum")), rate("name", fmt.Sprintf(chosen, "count")))
+	theirMean := rate("name", fmt.Sprintf(chosen, "sum")) + " / (" + rate("name", fmt.Sprintf(chosen, "count")) + " > 0)"
+	apiServerMean := fmt.Sprintf("sum by (%s) (%s)", byName, renamed(theirMean, "name", byName))
 	const byCode = byName + ", admission_reason, admission_code"
 	// "sent" keeps apart the series that get the same code: PromQL refuses two with equal labels.
-	withSent := fmt.Sprintf(`label_replace(%s, "sent", "$1", "admission_code", "(.*)")`, requests(byCode, denied))
+	withSent := renamed(requests(byCode, denied), "admission_code", "sent")
 	denialsByCode := fmt.Sprintf(`sum by (%s) (label_replace(%s, "admission_code", "400", "admission_code", "[123].."))`, byCode, withSent)
 
 	return []row{

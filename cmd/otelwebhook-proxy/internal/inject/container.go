@@ -24,14 +24,14 @@ const (
 // OwnFlags are the proxy's flags that an injection sets itself.
 var OwnFlags = []string{"upstream", "listen", "health-listen", "cert-file", "key-file", "cert-secret"}
 
-func (in *injection) addProxy(policies []policy) (core.ContainerPort, error) {
+func (in *injection) addProxy(policies []policy) error {
 	certificate, err := in.findCertificate()
 	if err != nil {
-		return core.ContainerPort{}, err
+		return err
 	}
 	p, err := in.choosePorts(policies)
 	if err != nil {
-		return core.ContainerPort{}, err
+		return err
 	}
 	health := func(path string) *core.HTTPGetAction {
 		return &core.HTTPGetAction{Path: path, Port: intstr.FromInt32(p.health.ContainerPort)}
@@ -64,7 +64,7 @@ func (in *injection) addProxy(policies []policy) (core.ContainerPort, error) {
 		containerName, p.listen.ContainerPort, in.container.Name, in.port.ContainerPort, strings.Join(certificate.args, " "))
 	in.giveUpPortName()
 	in.warnOfTheUnseen(p, policies)
-	return p.listen, nil
+	return nil
 }
 
 // literal keeps the kubelet from expanding $(NAME) and $$ in arguments.
@@ -113,18 +113,18 @@ func (in *injection) warnOfTheUnseen(p ports, policies []policy) {
 
 // updateProxy changes the container of an earlier run: its image, and its further arguments
 // if any are given. The rest may be the operator's work by now.
-func (in *injection) updateProxy() (core.ContainerPort, error) {
+func (in *injection) updateProxy() error {
 	own := slices.DeleteFunc(slices.Clone(in.proxy.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		return !slices.Contains(OwnFlags, name)
 	})
 	upstream, err := strconv.ParseInt(in.proxyArg(upstreamArg), 10, 32)
 	if err != nil || len(in.proxy.Ports) < 2 || in.targetPort != intstr.FromString(in.proxy.Ports[0].Name) {
-		return core.ContainerPort{}, fmt.Errorf("%s has an %s that was not injected for this port of %s: start from the manifests without it", in.workload, containerName, in.service)
+		return fmt.Errorf("%s has an %s that was not injected for this port of %s: start from the manifests without it", in.workload, containerName, in.service)
 	}
 	for _, arg := range literal([]string{"--cert-file=" + in.CertFile, "--key-file=" + in.KeyFile, "--cert-secret=" + in.CertSecret}) {
 		if !strings.HasSuffix(arg, "=") && !slices.Contains(own, arg) {
-			return core.ContainerPort{}, fmt.Errorf("%s has an %s with another certificate: start from the manifests without it", in.workload, containerName)
+			return fmt.Errorf("%s has an %s with another certificate: start from the manifests without it", in.workload, containerName)
 		}
 	}
 	in.port = core.ContainerPort{ContainerPort: int32(upstream)}
@@ -138,7 +138,7 @@ func (in *injection) updateProxy() (core.ContainerPort, error) {
 		node.Set("args", args)
 		in.changed(in.workload, "the proxy's further arguments are now %s", strings.Join(in.ProxyArgs, " "))
 	}
-	return in.proxy.Ports[0], nil
+	return nil
 }
 
 // proxyArg returns what follows a prefix among the proxy's arguments.

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	core "k8s.io/api/core/v1"
-
 	"github.com/otelwebhook/admission/cmd/otelwebhook-proxy/internal/manifests"
 )
 
@@ -71,15 +69,15 @@ func Into(input []byte, options Options) (*Result, error) {
 		return nil, err
 	}
 
-	var listen core.ContainerPort
 	if in.proxy == nil {
-		listen, err = in.addProxy(policies)
+		err = in.addProxy(policies)
 	} else {
-		listen, err = in.updateProxy()
+		err = in.updateProxy()
 	}
 	if err != nil {
 		return nil, err
 	}
+	listen := in.proxy.Ports[0]
 	in.moveService(listen)
 	in.admitCallers(policies, listen)
 	in.grantAccess()
