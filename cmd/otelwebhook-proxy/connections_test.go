@@ -114,9 +114,12 @@ func TestCallIsNotHeldByAnUpstreamThatStopsReading(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
 	defer close(release)
-	p := startProxy(t, startUpstream(t, func(http.ResponseWriter, *http.Request) { <-release }).URL)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	p := startProxy(t, startUpstream(t, func(http.ResponseWriter, *http.Request) {
+		time.AfterFunc(time.Second, giveUp) // from here, since a busy machine can take a second to send the call
+		<-release
+	}).URL)
 	if _, _, err := p.post(ctx, "/?timeout=1s", podOfSize(t, 40<<20)); err == nil {
 		t.Error("the call was answered")
 	}
