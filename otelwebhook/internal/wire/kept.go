@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"math/bits"
 	"sync"
 	"sync/atomic"
 )
@@ -23,6 +24,8 @@ type chunk [chunkSize]byte
 
 var (
 	chunkPool = sync.Pool{New: func() any { return new(chunk) }}
+	// joinPools has, at index n, buffers of 1<<n bytes in which to join chunks.
+	joinPools [bits.UintSize]sync.Pool
 	// spent is how much of the budget is in use.
 	spent atomic.Int64
 )
@@ -35,6 +38,7 @@ type kept struct {
 	head     []byte
 	borrowed *chunk
 	chunks   []*chunk
+	joined   *[]byte // what head is part of, once chunks have been joined
 	size     int
 	reserved int64
 	lost     bool
@@ -72,19 +76,36 @@ func (k *kept) grow() bool {
 	return true
 }
 
-// Bytes returns the copy in one piece, or nil if it is lost.
+// Bytes returns the copy in one piece, or nil if it is lost. That is valid until k changes.
 func (k *kept) Bytes() []byte {
 	if len(k.chunks) == 0 {
 		return k.head
 	}
 	// The new head has all the room that the chunks had, since that stays reserved.
-	whole := append(make([]byte, 0, len(k.head)+len(k.chunks)*chunkSize), k.head...)
+	room := len(k.head) + len(k.chunks)*chunkSize
+	joined := borrowJoined(room)
+	whole := append((*joined)[:0:room], k.head...)
 	for _, c := range k.chunks {
 		whole = append(whole, c[:min(chunkSize, k.size-len(whole))]...)
 		chunkPool.Put(c)
 	}
-	k.head, k.chunks = whole, nil
+	returnJoined(k.joined)
+	k.head, k.chunks, k.joined = whole, nil, joined
 	return whole
+}
+
+func borrowJoined(size int) *[]byte {
+	n := bits.Len(uint(size - 1))
+	if buffer, ok := joinPools[n].Get().(*[]byte); ok {
+		return buffer
+	}
+	return new(make([]byte, 1<<n))
+}
+
+func returnJoined(buffer *[]byte) {
+	if buffer != nil {
+		joinPools[bits.Len(uint(len(*buffer)-1))].Put(buffer)
+	}
 }
 
 // Clear empties the copy, and keeps its room.
@@ -98,6 +119,7 @@ func (k *kept) Lose() {
 	if k.borrowed != nil {
 		chunkPool.Put(k.borrowed)
 	}
+	returnJoined(k.joined)
 	if k.reserved > 0 {
 		spent.Add(-k.reserved)
 	}
