@@ -116,12 +116,11 @@ func (c *call) tee(w http.ResponseWriter, r *http.Request) (http.ResponseWriter,
 		c.body.Init(&c.mu, r.Body, r.ContentLength)
 		r.Body = &c.body
 	}
-	return c.writer.Wrap(w, wire.Call{
-		Lock:          &c.mu,
-		Request:       r,
-		Body:          &c.body,
-		Connection:    &c.conn,
-		WriteDeadline: c.conn.WriteDeadline(),
+	return c.writer.Wrap(w, c.conn.WriteDeadline(), wire.Call{
+		Lock:       &c.mu,
+		Request:    r,
+		Body:       &c.body,
+		Connection: &c.conn,
 	}), r
 }
 

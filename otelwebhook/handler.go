@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/log"
 
-	"github.com/otelwebhook/admission/otelwebhook/internal/conn"
 	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 	"github.com/otelwebhook/admission/otelwebhook/internal/record"
 )
@@ -121,9 +120,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		settings: h.settingsFor(r),
 	}
 	if outer == nil {
-		c.conn = conn.Of(w, r)
+		c.conn.Init(w, r)
 	} else { // The connection in the context is the outer call's.
-		c.conn = conn.InProcess(r.Context())
+		c.conn.InitInProcess(r.Context())
 	}
 	traced := c.requests.forOtelhttp(callContext{c}, c.settings.pattern)
 	span, inOtelhttp := otelhttpSpan(r.Context())

@@ -22,16 +22,16 @@ import (
 // Conn is the connection of one call. It is not for concurrent use, nor for use after
 // the handler has returned to net/http.
 type Conn struct {
-	ctx           context.Context
-	writer        http.ResponseWriter
-	server        *http.Server    // nil for a request that is served in process
-	raw           syscall.RawConn // nil unless the server has lent it
-	local, remote netip.AddrPort
-	http1, tls    bool
+	ctx        context.Context
+	writer     http.ResponseWriter
+	server     *http.Server    // nil for a request that is served in process
+	raw        syscall.RawConn // nil unless the server has lent it
+	remoteAddr string
+	http1, tls bool
 
-	known        fact.Connection
 	found        bool // the kernel has had this socket
 	leftAsWeSent bool // the caller closed right after our last data
+	known        fact.Connection
 	// contextEnded is when the end of the context was first seen. From then on there is
 	// closeNotify, unless middleware hides it.
 	contextEnded time.Time
@@ -54,20 +54,16 @@ func Lend(ctx context.Context, conn net.Conn) context.Context {
 	return ctx
 }
 
-// InProcess returns the Conn of a request that came over no connection of its own.
-func InProcess(ctx context.Context) Conn { return Conn{ctx: ctx} }
+// InitInProcess makes c the Conn of a request that came over no connection of its own.
+func (c *Conn) InitInProcess(ctx context.Context) { c.ctx = ctx }
 
-// Of returns the Conn of r, which a server has passed in with w.
-func Of(w http.ResponseWriter, r *http.Request) Conn {
-	ctx := r.Context()
-	c := Conn{ctx: ctx, writer: w, http1: r.ProtoMajor == 1, tls: r.TLS != nil}
-	c.server, _ = ctx.Value(http.ServerContextKey).(*http.Server)
-	c.raw, _ = ctx.Value(rawConnKey{}).(syscall.RawConn)
-	if local, ok := ctx.Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
-		c.local = local.AddrPort()
-		c.remote, _ = netip.ParseAddrPort(r.RemoteAddr)
-	}
-	return c
+// Init makes c the Conn of r, which a server has passed in with w.
+func (c *Conn) Init(w http.ResponseWriter, r *http.Request) {
+	c.ctx, c.writer = r.Context(), w
+	c.http1, c.tls = r.ProtoMajor == 1, r.TLS != nil
+	c.server, _ = c.ctx.Value(http.ServerContextKey).(*http.Server)
+	c.raw, _ = c.ctx.Value(rawConnKey{}).(syscall.RawConn)
+	c.remoteAddr = r.RemoteAddr
 }
 
 // WriteDeadline returns the deadline that the server gives to an answer that is begun now.
@@ -114,11 +110,13 @@ func (c *Conn) MayBeClosing(patience time.Duration, bodyRead, answering bool) bo
 }
 
 func (c *Conn) socket() socket {
-	switch {
-	case c.raw != nil:
+	if c.raw != nil {
 		return askSocket(c.raw)
-	case c.remote.IsValid():
-		return lookUpSocket(c.local, c.remote)
+	}
+	if local, ok := c.ctx.Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
+		if remote, err := netip.ParseAddrPort(c.remoteAddr); err == nil {
+			return lookUpSocket(local.AddrPort(), remote)
+		}
 	}
 	return socket{}
 }

@@ -1,7 +1,9 @@
 package conn
 
 import (
+	"context"
 	"net"
+	"net/http"
 	"testing"
 )
 
@@ -19,7 +21,7 @@ func BenchmarkAskingTheKernel(b *testing.B) {
 	defer conn.Close()
 	raw, _ := conn.SyscallConn()
 	for name, c := range map[string]*Conn{
-		"bare":       {ctx: b.Context(), local: conn.LocalAddr().(*net.TCPAddr).AddrPort(), remote: conn.RemoteAddr().(*net.TCPAddr).AddrPort()},
+		"bare":       {ctx: context.WithValue(b.Context(), http.LocalAddrContextKey, conn.LocalAddr()), remoteAddr: conn.RemoteAddr().String()},
 		"ObserveTLS": {ctx: b.Context(), raw: raw},
 	} {
 		b.Run(name, func(b *testing.B) {

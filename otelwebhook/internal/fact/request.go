@@ -35,15 +35,15 @@ const (
 	ConversionGroup = "apiextensions.k8s.io"
 )
 
-// APIVersion returns the apiVersion of a review for which IsCall holds.
-func (r Review) APIVersion() string {
-	return [...]string{
-		AdmissionV1:       "admission.k8s.io/v1",
-		AdmissionV1beta1:  "admission.k8s.io/v1beta1",
-		ConversionV1:      ConversionGroup + "/v1",
-		ConversionV1beta1: ConversionGroup + "/v1beta1",
-	}[r]
+var apiVersions = [...]string{
+	AdmissionV1:       "admission.k8s.io/v1",
+	AdmissionV1beta1:  "admission.k8s.io/v1beta1",
+	ConversionV1:      ConversionGroup + "/v1",
+	ConversionV1beta1: ConversionGroup + "/v1beta1",
 }
+
+// APIVersion returns the apiVersion of a review for which IsCall holds.
+func (r Review) APIVersion() string { return apiVersions[r] }
 
 // Flag is a boolean that may be absent.
 type Flag uint8

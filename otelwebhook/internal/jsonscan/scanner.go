@@ -119,7 +119,7 @@ func (s *Scanner) Feed(p []byte) {
 }
 
 func (s *Scanner) skipValue(p []byte) int {
-	if n := s.jumpToDryRun(p); n > 0 {
+	if n := s.jumpToEnd(p); n > 0 {
 		return n
 	}
 	n, ended := s.skipper.skip(p)

@@ -6,34 +6,36 @@ import (
 	"math/bits"
 
 	"github.com/otelwebhook/admission/otelwebhook/internal/clip"
+	"github.com/otelwebhook/admission/otelwebhook/internal/fact"
 )
 
 // This file has the scanner's shortcuts for bodies as the API server writes them. Each
 // may decline, and the scanner then goes byte by byte.
 
-var tails = [][]byte{[]byte(`,"dryRun":false,"options":{`), []byte(`,"dryRun":true,"options":{`)}
-
-// jumpToDryRun passes over both objects without reading them, if p is the rest of a body
+// jumpToEnd passes over both objects without reading them, if p is the rest of a body
 // that the API server wrote. It puts nothing but dryRun and options after them.
-func (s *Scanner) jumpToDryRun(p []byte) int {
-	const maxTail = 256
-	named := s.length[atName] > 0 || s.length[atGenerateName] > 0
-	if s.offset+int64(len(p)) != s.orderedLength || s.depth < 3 || s.open[2] != inObject || !named || !s.identified() {
+func (s *Scanner) jumpToEnd(p []byte) int {
+	if s.offset+int64(len(p)) != s.orderedLength || s.depth < 3 || s.open[2] != inObject {
+		return 0
+	}
+	if named := s.length[atName] > 0 || s.length[atGenerateName] > 0; !named || !s.identified() {
 		return 0
 	}
 	s.orderedLength = 0 // One try will do.
+	const maxTail = 256
 	from := max(len(p)-maxTail, 0)
-	for _, tail := range tails {
-		if i := bytes.Index(p[from:], tail); i >= 0 {
-			options := p[from+i+len(tail)-len("{"):]
-			if string(bytes.TrimSpace(options[ValueSize(options):])) != "}}" {
-				continue
-			}
-			s.depth, s.state, s.objectEnd = 2, wantCommaOrEnd, s.offset+int64(from+i)
-			return from + i
-		}
+	// The search is quickest from a byte that is rare.
+	before, rest, _ := bytes.Cut(p[from:], []byte(`Run":`))
+	objects, hasKey := bytes.CutSuffix(before, []byte(`,"dry`))
+	c := NewCursor(rest)
+	dryRun := c.Word("true")
+	hasDryRun := hasKey && (dryRun || c.Word("false"))
+	endsWithOptions := c.Word(`,"options":`) && c.Peek() == '{' && c.Value() != nil && c.Word("}}") && c.AtEnd()
+	if !hasDryRun || !endsWithOptions {
+		return 0
 	}
-	return 0
+	s.state, s.dryRun, s.objectEnd = finished, fact.FlagOf(dryRun), s.offset+int64(from+len(objects))
+	return len(p)
 }
 
 // readPlainMembers takes in one go what the API server writes most: "key":"text", with

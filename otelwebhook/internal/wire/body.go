@@ -22,6 +22,8 @@ const (
 type scratch struct {
 	scanner jsonscan.Scanner
 	head    chunk
+	// kept has what Peek has read and, while keepObject is set, all up to the end of the object.
+	kept kept
 	// For a conversion: the Scanner's copy, and the object that it is in the middle of.
 	copied, split kept
 }
@@ -33,6 +35,7 @@ func borrowScratch(limit int64) *scratch {
 }
 
 func (s *scratch) release() {
+	s.kept.Lose()
 	s.copied.Lose()
 	s.split.Lose()
 	s.scanner.Reset()
@@ -54,14 +57,12 @@ type Body struct {
 	request fact.Request
 	scanned int64 // how much of the body request reflects
 
-	// kept has what Peek has read and, while keepObject is set, all up to the end of the object.
-	kept       kept
-	keepObject bool
+	ahead  []byte // read by Peek, but not yet by the handler
+	err    error  // what the source returned after ahead
+	waited time.Duration
 
-	ahead   []byte // read by Peek, but not yet by the handler
-	err     error  // what the source returned after ahead
-	touched bool   // the handler has begun to read
-	waited  time.Duration
+	touched    bool // the handler has begun to read
+	keepObject bool
 }
 
 // Init makes b a tee of source, whose ContentLength is length. mu is the call's lock.
@@ -69,7 +70,7 @@ func (b *Body) Init(mu *sync.Mutex, source io.ReadCloser, length int64) {
 	b.mu, b.source, b.length = mu, source, length
 	b.scratch = borrowScratch(requestBudget)
 	b.scratch.scanner.CopyRequestObjects(&b.scratch.copied, &b.scratch.split)
-	b.kept = kept{limit: requestBudget, head: b.scratch.head[:0]}
+	b.scratch.kept = kept{limit: requestBudget, head: b.scratch.head[:0]}
 	b.request.Review = fact.Unread
 }
 
@@ -79,7 +80,7 @@ func (b *Body) Init(mu *sync.Mutex, source io.ReadCloser, length int64) {
 func (b *Body) Peek(userAgent string) {
 	began := time.Since(epoch)
 	for more := true; more; {
-		room := b.kept.head
+		room := b.scratch.kept.head
 		if len(room) == cap(room) {
 			room = append(make([]byte, 0, maxPeek), room...)
 		}
@@ -90,7 +91,7 @@ func (b *Body) Peek(userAgent string) {
 			b.scratch.scanner.ExpectAPIServer(b.length)
 		}
 		b.ahead, b.err = room[:len(room)+n], err
-		b.kept.head, b.kept.size = b.ahead, len(b.ahead)
+		b.scratch.kept.head, b.scratch.kept.size = b.ahead, len(b.ahead)
 		b.scan(b.ahead[len(room):], err)
 		b.waited = time.Since(epoch) - began
 		more = err == nil && b.wantsMore()
@@ -133,7 +134,7 @@ func (b *Body) Read(p []byte) (int, error) {
 		return n, err
 	}
 	if b.objectNeeds(n) {
-		b.kept.Add(p[:n])
+		b.scratch.kept.Add(p[:n])
 	}
 	b.scan(p[:n], err)
 	return n, err
@@ -165,8 +166,8 @@ func (b *Body) replay(p []byte) (n int, ok bool, err error) {
 func (b *Body) objectNeeds(n int) bool {
 	s := &b.scratch.scanner
 	_, objectEnd := s.ObjectRange()
-	hasGap := int64(b.kept.size) != s.Fed()
-	if !b.keepObject || hasGap || objectEnd > 0 || s.Done() || b.kept.size+n > maxKeptRequest {
+	hasGap := int64(b.scratch.kept.size) != s.Fed()
+	if !b.keepObject || hasGap || objectEnd > 0 || s.Done() || b.scratch.kept.size+n > maxKeptRequest {
 		return false
 	}
 	review := s.Review()
@@ -238,10 +239,10 @@ func (b *Body) ObjectJSON() (text []byte, known bool) {
 	switch {
 	case end == 0:
 		return nil, b.scratch.scanner.Complete()
-	case end > int64(b.kept.size) || b.length > maxKeptRequest:
+	case end > int64(b.scratch.kept.size) || b.length > maxKeptRequest:
 		return nil, false
 	}
-	return b.kept.Bytes()[start:end], true
+	return b.scratch.kept.Bytes()[start:end], true
 }
 
 // Release ends the scanning and gives the borrowed memory back.
@@ -250,7 +251,6 @@ func (b *Body) Release() {
 		return
 	}
 	b.ahead = append([]byte(nil), b.ahead...) // A goroutine of the handler may read on.
-	b.kept.Lose()
 	b.request.Review = fact.NotReview
 	b.scratch.release()
 	b.scratch = nil

@@ -34,8 +34,6 @@ type Call struct {
 	Connection interface {
 		Check(bodyRead bool) fact.Connection
 	}
-	// WriteDeadline is the server's, or zero.
-	WriteDeadline time.Time
 }
 
 // Writer keeps a copy of what a handler writes.
@@ -44,6 +42,7 @@ type Writer struct {
 	target http.ResponseWriter
 	// A middleware further out has announced an encoding that it applies itself.
 	encodedLater bool
+	released     bool
 
 	answer   fact.Answer
 	sent     fact.Sent
@@ -51,15 +50,14 @@ type Writer struct {
 	kept     kept
 	// conversion cuts down the objects in a conversion's answer on its way to kept.
 	conversion *scratch
-	released   bool
 }
 
 // Wrap returns a ResponseWriter that has the same optional interfaces as target
-// and writes to it unchanged.
-func (w *Writer) Wrap(target http.ResponseWriter, call Call) http.ResponseWriter {
+// and writes to it unchanged. deadline is the server's for the answer, or zero.
+func (w *Writer) Wrap(target http.ResponseWriter, deadline time.Time, call Call) http.ResponseWriter {
 	w.target, w.call = target, call
 	w.encodedLater = first(target.Header(), "Content-Encoding") != ""
-	w.sent.Deadline = call.WriteDeadline
+	w.sent.Deadline = deadline
 	w.kept.limit = budget
 	// httpsnoop routes WriteString and FlushError through Write and Flush.
 	return httpsnoop.Wrap(target, httpsnoop.Hooks{
