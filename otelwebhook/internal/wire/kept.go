@@ -6,9 +6,9 @@
 package wire
 
 import (
-	"math/bits"
 	"sync"
 	"sync/atomic"
+	"weak"
 )
 
 const (
@@ -24,8 +24,9 @@ type chunk [chunkSize]byte
 
 var (
 	chunkPool = sync.Pool{New: func() any { return new(chunk) }}
-	// joinPools has, at index n, buffers of 1<<n bytes in which to join chunks.
-	joinPools [bits.UintSize]sync.Pool
+	// spare holds a weak.Pointer to the buffer of the latest join. A sync.Pool would keep
+	// megabytes alive for each core, outside the budget.
+	spare atomic.Value
 	// spent is how much of the budget is in use.
 	spent atomic.Int64
 )
@@ -83,29 +84,23 @@ func (k *kept) Bytes() []byte {
 	}
 	// The new head has all the room that the chunks had, since that stays reserved.
 	room := len(k.head) + len(k.chunks)*chunkSize
-	joined := borrowJoined(room)
+	joined := bufferOf(room)
 	whole := append((*joined)[:0:room], k.head...)
 	for _, c := range k.chunks {
 		whole = append(whole, c[:min(chunkSize, k.size-len(whole))]...)
 		chunkPool.Put(c)
 	}
-	returnJoined(k.joined)
 	k.head, k.chunks, k.joined = whole, nil, joined
 	return whole
 }
 
-func borrowJoined(size int) *[]byte {
-	n := bits.Len(uint(size - 1))
-	if buffer, ok := joinPools[n].Get().(*[]byte); ok {
+// bufferOf returns a buffer of at least size bytes, and less than twice that.
+func bufferOf(size int) *[]byte {
+	taken, _ := spare.Swap(weak.Pointer[[]byte]{}).(weak.Pointer[[]byte])
+	if buffer := taken.Value(); buffer != nil && len(*buffer) >= size && len(*buffer) < 2*size {
 		return buffer
 	}
-	return new(make([]byte, 1<<n))
-}
-
-func returnJoined(buffer *[]byte) {
-	if buffer != nil {
-		joinPools[bits.Len(uint(len(*buffer)-1))].Put(buffer)
-	}
+	return new(make([]byte, size))
 }
 
 // Clear empties the copy, and keeps its room.
@@ -119,7 +114,9 @@ func (k *kept) Lose() {
 	if k.borrowed != nil {
 		chunkPool.Put(k.borrowed)
 	}
-	returnJoined(k.joined)
+	if k.joined != nil {
+		spare.Store(weak.Make(k.joined))
+	}
 	if k.reserved > 0 {
 		spent.Add(-k.reserved)
 	}
