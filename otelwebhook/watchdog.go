@@ -80,6 +80,10 @@ func (c *call) abandonIfEnded() (decision record.Decision, recorded chan struct{
 	}
 	c.identify()
 	end := c.end(handlerExit{})
+	if end.Settling() {
+		c.watchdog.timer.Reset(watchDelay)
+		return decision, nil
+	}
 	left, ending := c.budget-end.Now.Sub(end.Arrival()), end.Ending()
 	// A handler that has delivered its answer gets until the end of the budget to return.
 	lingers := ending == verdict.Answered && left > 0

@@ -186,6 +186,53 @@ func TestAnswerFlushedBeforeTheHandlerFails(t *testing.T) {
 	})
 }
 
+// descheduled is a writer whose goroutine, once the answer is out, does not run again until
+// the caller has left and the watchdog has seen that.
+type descheduled struct {
+	http.ResponseWriter
+	call    context.Context
+	inWrite bool
+}
+
+func (d descheduled) Unwrap() http.ResponseWriter { return d.ResponseWriter }
+
+func (d descheduled) Write(p []byte) (int, error) {
+	if d.inWrite {
+		defer d.Flush()
+	}
+	return d.ResponseWriter.Write(p)
+}
+
+func (d descheduled) Flush() {
+	d.ResponseWriter.(http.Flusher).Flush()
+	<-d.call.Done()
+	time.Sleep(300 * time.Millisecond)
+}
+
+func TestCallerThatLeavesBeforeTheLastWriteReturns(t *testing.T) {
+	for name, answer := range map[string]string{"flushed": deny, "long": deny + strings.Repeat(" ", 10_000)} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tel, inWrite := telemetrytest.New(t), name == "long"
+			h := otelwebhook.NewHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Connection", "close")
+				w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+				answering(answer)(w, r)
+				if !inWrite {
+					w.(http.Flusher).Flush()
+				}
+			}), tel.Options()...)
+			server := listen(t, tlsHTTP1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				h.ServeHTTP(descheduled{w, r.Context(), inWrite}, r)
+			}))
+			if _, got, err := post(t.Context(), server, "/hook?timeout=30s", recorded(t, podFile)); got != answer {
+				t.Fatalf("got %q, %v", got, err)
+			}
+			wantHas(t, spanLabels(tel), labels{"outcome": "denied", "error.type": ""})
+		})
+	}
+}
+
 func TestServerWriteTimeout(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		for extend, want := range map[bool]labels{false: failedPod("timeout"), true: {"outcome": "allowed"}} {

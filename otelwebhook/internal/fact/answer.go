@@ -26,7 +26,7 @@ type Sent struct {
 	Hijacked bool
 	// WriteFailed is set if the caller's leaving, or a deadline, has failed a write.
 	WriteFailed bool
-	// Writing is set while a write has not returned.
+	// Writing is set while a write or a flush has not returned.
 	Writing bool
 	// Completed is when the last byte of a Content-Length was written to a caller that
 	// was still there. On HTTP/1.1 that may end the call before the handler returns:

@@ -134,13 +134,15 @@ func (w *Writer) flush(flush func()) {
 	w.call.Lock.Lock()
 	w.Commit(http.StatusOK)
 	completing := !w.sent.Flushed && w.completes(0)
+	w.sent.Writing = true
 	w.call.Lock.Unlock()
 
 	flush()
 
+	w.call.Lock.Lock()
+	defer w.call.Lock.Unlock()
+	w.sent.Writing = false
 	if completing {
-		w.call.Lock.Lock()
-		defer w.call.Lock.Unlock()
 		w.sent.Completed, w.sent.Flushed = time.Now(), true
 	}
 }
