@@ -44,7 +44,6 @@ func DecodeConversion(answer fact.Answer, review fact.Review) Conversion {
 // decodeCommonConversion is to decodeConversionFully what decodeCommon is to decodeFully.
 func decodeCommonConversion(body []byte, review fact.Review) (d Conversion, ok bool) {
 	c := jsonscan.NewCursor(body)
-	var hasKind, hasVersion bool
 	list := func() (text []byte, length int, ok bool) {
 		if c.Word("null") {
 			return nil, 0, true
@@ -71,24 +70,10 @@ func decodeCommonConversion(body []byte, review fact.Review) (d Conversion, ok b
 		}
 		return ok
 	}
-	ok = c.Object(func(key []byte) bool {
-		switch string(key) {
-		case "kind":
-			hasKind = true
-			return c.Exactly(fact.ConversionKind)
-		case "apiVersion":
-			hasVersion = true
-			return c.Exactly(review.APIVersion())
-		case "request":
-			return c.Word("null") || c.Object(request)
-		case "response":
-			d.Decoded = true
-			return c.Object(response)
-		}
-		return false
-	})
-	d.Typed = hasKind && hasVersion
-	return d, ok && d.Decoded && c.AtEnd()
+	d.Typed, d.Decoded = readReview(&c, fact.ConversionKind, review,
+		func() bool { return c.Object(request) },
+		func() bool { return c.Object(response) })
+	return d, d.Decoded
 }
 
 func (d *Conversion) readResult(c *jsonscan.Cursor, key []byte) bool {

@@ -17,25 +17,33 @@ import (
 // reports ok its result is decodeFully's, which TestShortcutEqualsDecoder holds.
 func decodeCommon(body []byte, review fact.Review) (d Admission, ok bool) {
 	c := jsonscan.NewCursor(body)
-	var hasKind, hasVersion bool
+	d.Typed, d.Decoded = readReview(&c, fact.AdmissionKind, review,
+		func() bool { return echoedRequest(&c) },
+		func() bool { return d.readResponse(&c) })
+	return d, d.Decoded
+}
+
+// readReview consumes a whole body that is a review with a response. request and response
+// must consume those two objects. typed is set if it states both its kind and its apiVersion.
+func readReview(c *jsonscan.Cursor, kind string, review fact.Review, request, response func() bool) (typed, ok bool) {
+	var hasKind, hasVersion, hasResponse bool
 	ok = c.Object(func(key []byte) bool {
 		switch string(key) {
 		case "kind":
 			hasKind = true
-			return c.Exactly(fact.AdmissionKind)
+			return c.Exactly(kind)
 		case "apiVersion":
 			hasVersion = true
 			return c.Exactly(review.APIVersion())
 		case "request":
-			return c.Word("null") || echoedRequest(&c)
+			return c.Word("null") || request()
 		case "response":
-			d.Decoded = true
-			return d.readResponse(&c)
+			hasResponse = true
+			return response()
 		}
 		return false
 	})
-	d.Typed = hasKind && hasVersion
-	return d, ok && d.Decoded && c.AtEnd()
+	return hasKind && hasVersion, ok && hasResponse && c.AtEnd()
 }
 
 func (d *Admission) readResponse(c *jsonscan.Cursor) bool {
