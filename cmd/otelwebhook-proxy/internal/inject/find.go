@@ -139,7 +139,7 @@ func isTCP(protocol core.Protocol) bool { return protocol == "" || protocol == c
 func (w *webhook) findWorkload(stream *manifests.Stream, selector labels.Set) error {
 	for _, o := range objects(stream, w.namespace, "Deployment", "DaemonSet", "StatefulSet") {
 		switch {
-		case !hasLabels(o.Get("spec", "template", "metadata", "labels"), selector):
+		case !selects(selector, o):
 		case w.workload != nil:
 			return fmt.Errorf("%s selects both %s and %s: the proxy goes into one workload, so narrow the selector", w.service, w.workload, o)
 		default:
@@ -156,13 +156,15 @@ func (w *webhook) findWorkload(stream *manifests.Stream, selector labels.Set) er
 	return nil
 }
 
-func hasLabels(have manifests.Node, want labels.Set) bool {
-	for key, value := range want {
+// selects reports whether a Service's selector selects a workload's pods. An empty one selects none.
+func selects(selector labels.Set, workload *manifests.Object) bool {
+	have := workload.Get("spec", "template", "metadata", "labels")
+	for key, value := range selector {
 		if label := have.Get(key); label.IsAbsent() || label.Text() != value {
 			return false
 		}
 	}
-	return true
+	return len(selector) > 0
 }
 
 // findContainer follows the target port as the EndpointSlice controller does: the first

@@ -121,6 +121,6 @@ func (in *injection) servicesOfPod() []*manifests.Object {
 	return slices.DeleteFunc(objects(in.stream, in.namespace, "Service"), func(o *manifests.Object) bool {
 		var selector labels.Set
 		err := o.Get("spec", "selector").Decode(&selector)
-		return err != nil || len(selector) == 0 || !selector.AsSelector().Matches(labels.Set(in.spec.Template.Labels))
+		return err != nil || !selects(selector, in.workload)
 	})
 }
