@@ -71,15 +71,17 @@ func (e *End) Delivered() bool {
 	if completed.IsZero() || e.Budget > 0 && completed.Sub(e.Arrival()) >= e.Budget {
 		return false
 	}
-	return e.Sent.Flushed || e.Handler == Answered && e.Now.Sub(completed) < sameMoment
+	return e.Sent.Flushed || e.Handler == Answered && e.justCompleted()
 }
+
+func (e *End) justCompleted() bool { return e.Now.Sub(e.Sent.Completed) < sameMoment }
 
 // Settling reports whether it is too early to say why the connection of a running handler
 // has ended. A caller may leave as soon as it has the last byte, before that write returns.
 func (e *End) Settling() bool {
 	closed := e.Connection.State == fact.Closed || e.Connection.State == fact.ClosedHere
 	inTime := e.Budget == 0 || e.Now.Sub(e.Arrival()) < e.Budget
-	return closed && inTime && (e.Sent.Writing || e.Now.Sub(e.Sent.Completed) < sameMoment)
+	return closed && inTime && (e.Sent.Writing || e.justCompleted())
 }
 
 // Time returns when the call ended for its caller.
